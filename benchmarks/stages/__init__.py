@@ -1,0 +1,1 @@
+"""One module per stage. Each has `measure(setup)`, which yields rows."""

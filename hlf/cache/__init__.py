@@ -1,0 +1,1 @@
+"""Storage that many jobs share, with no reliance on file locks."""

@@ -1,0 +1,89 @@
+"""The configurable parts of a system, and their plain-data form in configs and saved models."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from hlf.errors import InputError
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class Component:
+    """Base of the dataclasses that a ``_target_`` may name. Their fields are their settings."""
+
+    def spec(self) -> dict[str, Any]:
+        """The JSON value from which :func:`build` makes an equal component."""
+        kind = type(self)
+        settings = {name: _plain(value) for name, value in self._settings().items()}
+        return {"_target_": f"{kind.__module__}.{kind.__qualname__}", **settings}
+
+    def walk(self, prefix: str = "") -> Iterator[tuple[str, Component]]:
+        """This component and all that its settings hold, each with its dotted path."""
+        yield prefix, self
+        for name, value in self._settings().items():
+            yield from _walk(value, f"{prefix}{name}.")
+
+    def _settings(self) -> dict[str, Any]:
+        if not dataclasses.is_dataclass(self):
+            return {}
+        return {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.init}
+
+
+@dataclasses.dataclass(kw_only=True)
+class Learner(Component):
+    """A component that is fitted. All that it learns is in ``state``, which is saved with it."""
+
+    state: dict[str, Tensor] = dataclasses.field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
+
+
+def build(spec: Any, *, trust_code: bool = True) -> Any:
+    """Make the components that ``spec`` names. Lists become tuples."""
+    if isinstance(spec, list):
+        return tuple(build(item, trust_code=trust_code) for item in spec)
+    if not isinstance(spec, Mapping):
+        return spec
+    settings = {k: build(v, trust_code=trust_code) for k, v in spec.items() if k != "_target_"}
+    if "_target_" not in spec:
+        return settings
+    return _locate(spec["_target_"], trust_code)(**settings)
+
+
+def _locate(target: str, trust_code: bool) -> type[Component]:
+    module, _, name = target.rpartition(".")
+    if not trust_code and not module.startswith("hlf."):
+        raise InputError(
+            f'The model names code outside hlf, "{target}", which loading would run. '
+            "If you trust it, add trust_code=true."
+        )
+    try:
+        kind = getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f'Cannot import "{target}": {error}. Install its package or add it to PYTHONPATH.'
+        ) from error
+    if not (isinstance(kind, type) and issubclass(kind, Component)):
+        raise InputError(f'"{target}" is not a descriptor, encoder, detector or fusion rule.')
+    return kind
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Component):
+        return value.spec()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _walk(value: Any, prefix: str) -> Iterator[tuple[str, Component]]:
+    if isinstance(value, Component):
+        yield from value.walk(prefix)
+    elif isinstance(value, Mapping | list | tuple):
+        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _walk(item, f"{prefix}{key}.")

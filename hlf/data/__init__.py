@@ -1,0 +1,1 @@
+"""Collections of labelled keyframes, and one reader per label format."""

@@ -1,0 +1,90 @@
+"""Keyframes with their labels: what every reader returns and every workflow takes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+PRESENT, ABSENT, UNJUDGED = 1, 0, -1
+
+# The columns of `Collection.keyframes`, each with the value that means "not known".
+COLUMNS: Mapping[str, Any] = {
+    "path": "",  # as the user gave it: the image, or the video in which hlf found the keyframe
+    "file": "",  # absolute path of the image to read
+    "video": "",  # keyframes that share this value stay on one side of every split
+    "source": "",  # absolute path of the video file, for playing
+    "shot": "",  # the shot's id; keyframes that share a video and a shot rank as one
+    "start_s": np.nan,  # of the shot
+    "end_s": np.nan,
+    "time_s": np.nan,  # of the keyframe itself
+    "split": "",  # train, val or test
+    "text": "",  # the words spoken during the shot
+    "picked": False,  # labelled from a ranking, so no fair sample of the archive
+}
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """An input that was unreadable, or damaged and read only in part."""
+
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Collection:
+    """``N`` keyframes judged for ``C`` concepts.
+
+    Attributes:
+        keyframes: A row per keyframe, numbered from 0, with all of :data:`COLUMNS`.
+        concepts: The names, in the user's spelling.
+        labels: ``(N, C)`` of ``PRESENT``, ``ABSENT`` and ``UNJUDGED``.
+        skipped: Inputs that gave no keyframes, or fewer than they should.
+        notes: What the user should know about how the data was read.
+    """
+
+    keyframes: pd.DataFrame
+    concepts: tuple[str, ...]
+    labels: NDArray[np.int8]
+    skipped: tuple[Skipped, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        columns: Mapping[str, Any],
+        concepts: Sequence[str] = (),
+        labels: Any = None,
+        *,
+        skipped: Sequence[Skipped] = (),
+        notes: Sequence[str] = (),
+    ) -> Collection:
+        """Make a collection from the columns that are known; ``path`` and ``file`` must be."""
+        index = pd.RangeIndex(len(columns["file"]))
+        # Object columns, because file names need not be valid Unicode.
+        keyframes = pd.DataFrame(
+            {
+                name: pd.Series(
+                    np.asarray(columns[name], dtype=object) if name in columns else unknown,
+                    index=index,
+                    dtype=object if isinstance(unknown, str) else type(unknown),
+                )
+                for name, unknown in COLUMNS.items()
+            }
+        )
+        shape = (len(index), len(concepts))
+        judged = np.full(shape, UNJUDGED) if labels is None else np.reshape(labels, shape)
+        return cls(keyframes, tuple(concepts), judged.astype(np.int8), (*skipped,), (*notes,))
+
+    def __len__(self) -> int:
+        return len(self.keyframes)
+
+    def take(self, rows: NDArray[Any]) -> Collection:
+        """The keyframes that a mask or an array of row numbers selects."""
+        keyframes = self.keyframes.iloc[rows].reset_index(drop=True)
+        return replace(self, keyframes=keyframes, labels=self.labels[rows])

@@ -1,0 +1,17 @@
+"""The error that users can mend."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A file, label or setting is wrong. The message says what, where and what to do."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known names nearest to a mistyped one, or else lists them."""
+    spelling = {option.casefold(): option for option in known}
+    if near := difflib.get_close_matches(name.casefold(), spelling):
+        return "Did you mean " + " or ".join(f'"{spelling[option]}"' for option in near) + "?"
+    shown = list(spelling.values())
+    return "Choose from: " + ", ".join(shown[:30]) + (" ..." if len(shown) > 30 else ".")

@@ -1,0 +1,1 @@
+"""Average precision and its relatives, thresholds, significance and run files."""

@@ -1,0 +1,1 @@
+"""Reading images, video, shot boundaries and transcripts."""

@@ -1,0 +1,1 @@
+"""Results for looking at: plots, TensorBoard and the HTML page."""

@@ -1,0 +1,1 @@
+"""Whole jobs: a config in, files out."""

@@ -244,6 +244,9 @@ class _Graph:
     def merge_down_to(self, size: int) -> Tensor:
         ids, parent, bits = self.cheapest()
         empty = parent == ids
+        area = self.sums[0].float().view_as(ids)
+        wary = bits.view(torch.float32) * (area / _take(area, parent) + 1).square()
+        bits = torch.where(_take(parent, parent) == ids, bits, wary.view(torch.int32))
         parent = torch.where(empty, ids[:, :1], _root_pairs(parent, ids))
         bits = bits.masked_fill_(empty, -1).masked_fill_(parent == ids, _NEVER)
         stay = ((bits.long() << 32) | ids).topk(size, sorted=False).indices

@@ -1,0 +1,101 @@
+"""Claims on work, so that jobs which share a cache do each piece once.
+
+A claim is a file that its holder keeps touching. Claims only save effort: results appear by
+atomic rename, so they are right even if two jobs do hold the same claim.
+"""
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Self, TypeVar
+
+import psutil
+
+HEARTBEAT_S = 5.0
+EXPIRY_S = 60.0
+
+T = TypeVar("T")
+
+
+class Claim:
+    """A held claim. Making one raises ``FileExistsError`` if the work is someone else's."""
+
+    def __init__(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._path = path
+        self._released = threading.Event()
+        with path.open("x") as file:
+            file.write(f"{os.getpid()} {socket.gethostname()}")
+        threading.Thread(target=self._beat, daemon=True).start()
+
+    def _beat(self) -> None:
+        while not self._released.wait(HEARTBEAT_S):
+            with suppress(OSError):
+                os.utime(self._path)
+
+    def release(self) -> None:
+        if not self._released.is_set():
+            self._released.set()
+            self._path.unlink(missing_ok=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.release()
+
+
+def share_out(
+    items: Sequence[T], claim_path: Callable[[T], Path], is_done: Callable[[T], bool]
+) -> Iterator[tuple[T, Claim]]:
+    """Yield each item that this job should do, with its claim, until all are done.
+
+    Items that other jobs hold are passed over at first. At the end they are awaited, or taken
+    over if their holder gave up. Work that is handed to threads must finish without the caller.
+    """
+    waiting, pause_s = list(items), 0.02
+    while waiting:
+        held_elsewhere = []
+        for item in waiting:
+            if is_done(item):
+                continue
+            claim = _try_claim(claim_path(item))
+            if claim is None:
+                held_elsewhere.append(item)
+            elif is_done(item):  # finished between the two looks
+                claim.release()
+            else:
+                yield item, claim
+        waiting = held_elsewhere
+        if waiting:
+            time.sleep(pause_s)
+            pause_s = min(2 * pause_s, 1.0)
+
+
+def _try_claim(path: Path) -> Claim | None:
+    if _is_abandoned(path):
+        path.unlink(missing_ok=True)
+    try:
+        return Claim(path)
+    except FileExistsError:
+        return None
+
+
+def _is_abandoned(path: Path) -> bool:
+    try:
+        pid, _, host = path.read_text(errors="replace").partition(" ")
+        age_s = time.time() - path.stat().st_mtime
+        if not pid.isdecimal():  # its holder died, or met a full disk, before signing it
+            return age_s > HEARTBEAT_S
+        if age_s > EXPIRY_S:
+            return True
+        here = host == socket.gethostname()
+        return here and psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+    except (FileNotFoundError, psutil.AccessDenied):
+        return False

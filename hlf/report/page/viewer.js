@@ -1,0 +1,115 @@
+// One shot at full size: plays it, or shows its keyframes where the browser can't.
+
+const player = $("player");
+let viewing = null; // { entries, position, onclose }
+let stopAt = Infinity;
+
+function openViewer(entries, position, onclose) {
+  viewing = { entries, position, onclose };
+  if (!$("viewer").open) $("viewer").showModal();
+  const concept = shown();
+  const entry = entries[position];
+  const frame = concept.keyframes[entry];
+  $("previous").disabled = position === 0;
+  $("next").disabled = position === entries.length - 1;
+  $("details").replaceChildren(...details(concept, entry, frame));
+
+  const highlight = previews.has(frame) && concept.highlights.get(entry);
+  $("reason").hidden = !highlight;
+  if (highlight) {
+    const gain = largestGain(highlight);
+    const text = gain
+      ? `The brighter a region, the more it raised the score. Without the brightest, the confidence falls by ${confidence(gain)}.`
+      : "No single region raised the score.";
+    $("reason").lastChild.replaceChildren(explained(entry), make("p.hint", {}, text));
+  }
+
+  const others = framesOfShot(frame);
+  const thumbnail = (other) => make("button", { "aria-label": "Show keyframe", onclick: () => showStill(other) }, picture(other));
+  $("strip").replaceChildren(...(others.length > 1 ? others.map(thumbnail) : []));
+  $("unplayable").hidden = true;
+  showStill(frame);
+  if (frames.source.at(frame) && isTimed(frame)) play(frame);
+}
+
+function details(concept, entry, frame) {
+  const facts = [
+    ["Rank", count(placeOf(concept, entry) + 1)],
+    ["Label", OUTCOMES[outcomeOf(concept, entry)]],
+    ["Time", isTimed(frame) && span(frame)],
+    ["Shot", frames.shot.at(frame)],
+    ["File", frames.path.at(frame)],
+  ].filter(([, value]) => value);
+  const replay = frames.source.at(frame) && isTimed(frame) && make("button.button", { id: "replay", onclick: () => play(frame) }, "Play again");
+  const parts = [
+    make("h2", {}, nameOf(frame)),
+    make("p.score", {}, make("b", {}, confidence(concept.scores[entry])), concept.markAs),
+    make("dl", {}, facts.flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, value)])),
+    make("div.actions", {}, markButtons(frame), replay),
+  ];
+  queueMicrotask(paintMarks);
+  return parts;
+}
+
+function showStill(frame) {
+  player.pause();
+  player.onloadedmetadata = player.onseeked = player.onerror = null;
+  player.hidden = true;
+  const tile = picture(frame);
+  $("stage").replaceChildren(tile);
+  if (previews.has(frame) && !frames.source.at(frame)) {
+    loaded(frames.file.url(frame)).then((full) => tile.replaceChildren(full), () => {});
+  }
+}
+
+function play(frame) {
+  const fail = () => {
+    showStill(frame);
+    $("unplayable").hidden = false;
+    $("replay").hidden = true;
+  };
+  const start = () => {
+    if (!player.videoWidth) return fail(); // the browser knows only the sound's codec
+    stopAt = frames.end_s[frame];
+    player.onseeked = () => {
+      player.onseeked = null;
+      player.hidden = false;
+      player.play().catch(() => {}); // overtaken by the next shot, or left to the play button
+    };
+    player.currentTime = startOf(frame) + 0.001; // rounding must not reach the shot before
+  };
+  player.onerror = fail;
+  player.onloadedmetadata = start;
+  if (player.getAttribute("src") !== frames.source.url(frame)) player.src = frames.source.url(frame);
+  else if (player.error) fail();
+  else if (player.readyState) start();
+}
+
+/** Pause on the shot's last frame, once: the play button then goes on into the video. */
+function stopAtEnd() {
+  if (player.paused || player.seeking || !(player.currentTime >= stopAt - 0.02)) return;
+  player.pause();
+  if (player.currentTime < stopAt + 1) player.currentTime = stopAt - 0.01;
+  stopAt = Infinity;
+}
+
+function watchPlayer() {
+  stopAtEnd();
+  if (!player.paused) requestAnimationFrame(watchPlayer);
+}
+
+function stepViewer(step) {
+  const { entries, position, onclose } = viewing;
+  if (position + step in entries) openViewer(entries, position + step, onclose);
+}
+
+player.onplay = watchPlayer;
+player.ontimeupdate = stopAtEnd; // a hidden tab gets no animation frames
+$("previous").onclick = () => stepViewer(-1);
+$("next").onclick = () => stepViewer(1);
+$("viewer").onclose = () => {
+  if ($("viewer").open) return; // opened again before this event came
+  player.pause();
+  player.onloadedmetadata = player.onseeked = null;
+  viewing.onclose?.(viewing.position);
+};

@@ -1,0 +1,1 @@
+"""The seven whole-frame features of Ekenel et al. (TRECVID 2008)."""

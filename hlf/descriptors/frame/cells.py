@@ -1,0 +1,54 @@
+"""Exact statistics over a grid of cells. Integer sums are the same in any order, on any device."""
+
+import functools
+
+import torch
+from torch import Tensor
+
+
+def cell_histograms(
+    codes: Tensor, bins: int, grid: tuple[int, int], weights: Tensor | None = None
+) -> Tensor:
+    """Count each code in each cell. Row ``y`` of ``H`` lies in cell row ``y * rows // H``.
+
+    Args:
+        codes: ``(B, H, W)`` integers below ``bins``.
+        grid: Rows and columns of cells.
+        weights: ``(B, H, W)`` integers to add up in place of ones.
+
+    Returns:
+        ``(B, rows * columns, bins)`` int32.
+    """
+    batch, height, width = codes.shape
+    slots = codes.to(torch.int64, copy=True)
+    if grid != (1, 1):
+        slots += _first_slots(height, width, bins, grid, codes.device)
+    counts = codes.new_zeros(batch, grid[0] * grid[1] * bins, dtype=torch.int32)
+    amounts = counts.new_ones(()).expand_as(codes) if weights is None else weights.int()
+    return counts.scatter_add_(1, slots.flatten(1), amounts.flatten(1)).unflatten(1, (-1, bins))
+
+
+def root_shares(counts: Tensor) -> Tensor:
+    """``(B, cells, bins)`` counts to ``(B, cells * bins)`` float32 roots of each cell's shares.
+
+    The root keeps one large, even area from deciding the distance between two frames.
+    """
+    return (counts / counts.sum(2, keepdim=True)).sqrt().flatten(1)
+
+
+def equal_cells(planes: Tensor, grid: int) -> Tensor:
+    """``(B, H, W)`` as ``(B, grid * grid, pixels)``, less the last rows and columns left over."""
+    height, width = planes.shape[1] // grid, planes.shape[2] // grid
+    return (
+        planes.unfold(1, height, height)
+        .unfold(2, width, width)[:, :grid, :grid]
+        .reshape(len(planes), grid * grid, height * width)
+    )
+
+
+@functools.lru_cache(maxsize=32)
+def _first_slots(
+    height: int, width: int, bins: int, grid: tuple[int, int], device: torch.device
+) -> Tensor:
+    rows, columns = torch.arange(height) * grid[0] // height, torch.arange(width) * grid[1] // width
+    return ((rows[:, None] * grid[1] + columns) * bins).to(device)

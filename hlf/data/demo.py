@@ -1,0 +1,39 @@
+"""The built-in demo data: generated scenes and their label table."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+from PIL import Image
+
+from hlf.cache.versions import code_version
+from hlf.data.painting import CONCEPTS, Scene, paint_scene
+from hlf.files import replacing, write_text
+
+__all__ = ["CONCEPTS", "Scene", "demo_table", "paint_scene", "write_demo"]
+
+_TABLE = "labels.csv"
+
+
+def write_demo(folder: Path, count: int = 360, seed: int = 0) -> Path:
+    """Write ``count`` scenes and return their table. Different seeds share no scene.
+
+    Pictures that are there already stay untouched, and the table comes last, so that several jobs
+    may write one folder and a later job finishes the work of one that was killed.
+    """
+    lines = [",".join(["path", *CONCEPTS])]
+    for index in range(count):
+        scene, name = paint_scene(seed << 32 | index), f"images/{seed}-{index:04d}.jpg"
+        if not (folder / name).exists():
+            with replacing(folder / name) as partial:
+                Image.fromarray(scene.image).save(partial, "JPEG", quality=92)
+        lines.append(",".join([name, *(str(int(concept in scene.masks)) for concept in CONCEPTS)]))
+    write_text(folder / _TABLE, "\n".join(lines) + "\n")
+    return folder / _TABLE
+
+
+def demo_table(cache: Path) -> Path:
+    """The demo's label table, which is made on first use."""
+    folder = cache / "demo" / code_version(sys.modules[__name__])
+    return folder / _TABLE if (folder / _TABLE).exists() else write_demo(folder)

@@ -15,3 +15,11 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return "Did you mean " + " or ".join(f'"{spelling[option]}"' for option in near) + "?"
     shown = list(spelling.values())
     return "Choose from: " + ", ".join(shown[:30]) + (" ..." if len(shown) > 30 else ".")
+
+
+def require_positive(group: str, settings: object, *names: str) -> None:
+    """Raise unless these attributes of ``settings``, the keys ``group.name``, are above 0."""
+    for name in names:
+        value = getattr(settings, name)
+        if value is not None and not value > 0:
+            raise InputError(f"{group}.{name}={value} is too small: it must be above 0.")

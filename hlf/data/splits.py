@@ -1,0 +1,152 @@
+"""Training and test sets and folds, made so that no video or picture is on both sides."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hlf.data.collection import ABSENT, PRESENT, UNJUDGED, Collection
+from hlf.data.duplicates import Groups, linked_groups
+from hlf.errors import InputError
+
+_FEWEST_EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Split:
+    """Row numbers of a collection.
+
+    Attributes:
+        train: In an order that the table's own order does not affect.
+        test: In the table's order.
+        folds: The fold of each training row, or -1 beside rows that the user marked ``val``.
+        notes: Leaks in a split that the user made.
+    """
+
+    train: NDArray[np.intp]
+    test: NDArray[np.intp]
+    folds: NDArray[np.intp]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """Makes the split that a table leaves open, from all of its concepts."""
+
+    test_share: float = 0.3
+    folds: int = 3
+    seed: int = 0
+    by: str = "video"
+
+    def __call__(self, collection: Collection, keys: NDArray[Any], copies: NDArray[Any]) -> Split:
+        """Split rows that have these content ``keys``; equal ``copies`` are the same picture."""
+        table = collection.keyframes
+        order = np.lexsort((*collection.labels.T, _ranks(table["path"].to_numpy()), keys))
+        labels, given = collection.labels[order], table["split"].to_numpy()[order]
+        videos, shots = table["video"].to_numpy()[order], table["shot"].to_numpy()[order]
+        units = np.where(shots == "", "", videos + "\n" + shots)
+        groups = linked_groups([copies[order], units, *([videos] if self.by == "video" else [])])
+        rng = np.random.default_rng(self.seed)
+
+        side = given.copy()
+        for name in ("train", "val", "test"):  # open rows follow their group, at best to the test
+            side[(given == "") & np.isin(groups, groups[given == name])] = name
+        undecided = side == ""
+        side[undecided] = "train"
+        if self.test_share and not (given == "test").any():
+            shares = (1 - self.test_share, self.test_share)
+            parts = deal(labels[undecided], groups[undecided], shares, rng)
+            side[undecided] = np.where(parts == 1, "test", "train")
+
+        train = (side != "test") & (labels != UNJUDGED).any(1)
+        if (side[train] == "val").any():
+            folds = np.where(side[train] == "val", 0, -1)
+        else:
+            folds = deal(labels[train], groups[train], [1 / self.folds] * self.folds, rng)
+        paths = table["path"].to_numpy()[order]
+        notes = _leaks(side, linked_groups([copies[order]]), paths, "picture")
+        if self.by == "video":
+            notes += _leaks(side, linked_groups([videos]), videos, "video")
+        return Split(order[train], np.sort(order[side == "test"]), folds, notes)
+
+
+def deal(
+    labels: NDArray[np.int8], groups: Groups, shares: Sequence[float], rng: np.random.Generator
+) -> NDArray[np.intp]:
+    """Give each row a part, keeping groups whole and each concept near the parts' shares.
+
+    Groups that hold most of a rare concept go first, each to the part that is furthest behind
+    on what the group holds (the Sainte-Laguë rule).
+    """
+    if not len(labels):
+        return np.zeros(0, np.intp)
+    _, group_of = np.unique(groups, return_inverse=True)
+    counts = np.zeros((group_of.max() + 1, 2 * labels.shape[1]))
+    np.add.at(counts, group_of, np.hstack([labels == PRESENT, labels == ABSENT]))
+    weights = counts / counts.sum(0).clip(min=1)
+    shuffled = rng.permutation(len(weights))
+    filled, part_of = np.zeros((len(shares), weights.shape[1])), np.zeros(len(weights), np.intp)
+    halves, per_share = np.square(weights).sum(1) / 2, 1 / np.asarray(shares)
+    for group in shuffled[np.argsort(-weights.max(1)[shuffled], kind="stable")].tolist():
+        weight = weights[group]
+        part_of[group] = part = ((filled @ weight + halves[group]) * per_share).argmin()
+        filled[part] += weight
+    return part_of[group_of]
+
+
+def require_learnable(collection: Collection, columns: Sequence[int], split: Split) -> None:
+    """Raise unless every fold leaves each of these concepts something to learn from."""
+    for column in columns:
+        name, labels = collection.concepts[column], collection.labels[:, column]
+        leave_out = " Or leave it out: concept=[a,b] trains only a and b." * (len(columns) > 1)
+        if (labels == PRESENT).any() and not (labels == ABSENT).any():
+            raise InputError(
+                f'No keyframe is labelled as lacking "{name}", and a blank cell means "not '
+                'judged". Fill in some 0s, or add data.blank=absent if blank means absent.'
+            )
+        for state, kind in ((PRESENT, "positive"), (ABSENT, "negative")):
+            having = labels[split.train] == state
+            if having.sum() < _FEWEST_EXAMPLES:
+                raise InputError(
+                    f'Too few {kind}s for "{name}": {having.sum()} of its '
+                    f"{(labels == state).sum()} are for training, which needs at least "
+                    f"{_FEWEST_EXAMPLES}. Label more; ten is a good start.{leave_out}"
+                )
+            if len(set(split.folds[having])) < 2:
+                reason = _why_one_fold(collection.take(split.train[having]), split, kind)
+                raise InputError(f'Cannot validate "{name}": {reason}{leave_out}')
+
+
+def _why_one_fold(examples: Collection, split: Split, kind: str) -> str:
+    if (split.folds < 0).any():
+        return f"it needs {kind}s in both the train rows and the val rows. Move some across."
+    videos = set(examples.keyframes["video"]) - {""}
+    if not videos:
+        return f"its {len(examples)} training {kind}s are copies of one picture. Label more."
+    return (
+        f"its {len(examples)} training {kind}s come from only {len(videos)} video(s), all in one "
+        "fold, and folds never split a video. Label it in another video, or set split.by=shot "
+        "and accept scores that are too hopeful."
+    )
+
+
+def _ranks(texts: NDArray[Any]) -> NDArray[np.intp]:
+    return np.unique(texts, return_inverse=True)[1]
+
+
+def _leaks(side: NDArray[Any], same: Groups, names: NDArray[Any], what: str) -> tuple[str, ...]:
+    notes = []
+    for held_out in ("val", "test"):
+        shared = (side == held_out) & np.isin(same, same[side == "train"])
+        if shared.any():
+            row = np.flatnonzero(shared)[0]
+            twin = np.flatnonzero((same == same[row]) & (side == "train"))[0]
+            example = " and ".join(dict.fromkeys([names[row], names[twin]]))
+            notes.append(
+                f"Your split has the same {what} in both train and {held_out}, such as {example}. "
+                f"{shared.sum()} {held_out} keyframe(s) are such duplicates, so scores may be "
+                "too high."
+            )
+    return tuple(notes)

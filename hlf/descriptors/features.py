@@ -1,0 +1,115 @@
+"""A collection together with its descriptors' values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from hlf.cache.content import content_keys
+from hlf.cache.shards import Keys, LostRows, Slots, rows_to_bytes
+from hlf.data.collection import Collection, Skipped
+from hlf.descriptors.base import Descriptor, Size
+from hlf.descriptors.store import FeatureStore
+from hlf.descriptors.words import Words
+from hlf.errors import InputError
+from hlf.observer import SILENT, Observer
+
+_CANNOT_OPEN = "the file cannot be opened; check that it exists and that you may read it"
+
+
+@dataclass(frozen=True)
+class Features:
+    """Keyframes whose values are read from the cache on demand, so they need not fit in memory."""
+
+    collection: Collection
+    store: FeatureStore
+    slots: Slots
+
+    @classmethod
+    def of(
+        cls,
+        collection: Collection,
+        size: Size,
+        cache: Path,
+        device: torch.device,
+        observer: Observer = SILENT,
+        keys: Keys | None = None,
+    ) -> Features:
+        """Nothing is described yet. Files that cannot be opened move to ``skipped``."""
+        files = collection.keyframes["file"].to_numpy()
+        if keys is None:
+            keys = content_keys(files.tolist(), cache, observer)
+        opened = keys != b""
+        distinct, first, slots = np.unique(keys[opened], return_index=True, return_inverse=True)
+        store = FeatureStore(distinct, files[opened][first], size, cache, device, observer)
+        reasons = dict.fromkeys(np.flatnonzero(~opened).tolist(), _CANNOT_OPEN)
+        return cls(_without(collection, reasons), store, slots)
+
+    def described(self, descriptors: Sequence[Descriptor]) -> tuple[Features, int]:
+        """Fill the cache. Gives the readable keyframes, and how many this job had to describe."""
+        count = self.store.fill(descriptors, self.store.chunks)
+        try:
+            unreadable = self.store.unreadable()
+        except LostRows:
+            return self.described(descriptors)
+        bad = np.isin(self.slots, list(unreadable))
+        reasons = {row: unreadable[self.slots[row]] for row in np.flatnonzero(bad).tolist()}
+        return Features(_without(self.collection, reasons), self.store, self.slots[~bad]), count
+
+    def __len__(self) -> int:
+        return len(self.slots)
+
+    def __getitem__(self, descriptor: Descriptor | Words) -> Tensor:
+        """``(N, D)`` or ``(N, S, D)`` on the CPU, in the descriptor's own dtype."""
+        if isinstance(descriptor, Words):
+            return descriptor(self.collection.keyframes["text"].tolist())
+        return torch.from_numpy(self.store.read(descriptor, self.slots))
+
+    @property
+    def keys(self) -> Keys:
+        return self.store.keys[self.slots]
+
+    def files(self, picture: Descriptor) -> list[bytes]:
+        """The values of a descriptor that gives a picture file for each keyframe."""
+        return rows_to_bytes(self[picture].numpy()) if len(self) else []
+
+    def take(self, rows: Sequence[int] | NDArray[Any]) -> Features:
+        rows = np.asarray(rows, dtype=None if len(rows) else np.intp)
+        return Features(self.collection.take(rows), self.store, self.slots[rows])
+
+    def batches(self, size: int) -> Iterator[tuple[Slots, Features]]:
+        """Row numbers and their keyframes, in the order in which the cache reads fastest."""
+        order = np.argsort(self.slots, kind="stable")
+        for start in range(0, len(order), size):
+            yield order[start : start + size], self.take(order[start : start + size])
+
+
+def _without(collection: Collection, reasons: dict[int, str]) -> Collection:
+    if not reasons:
+        return collection
+    paths = collection.keyframes["path"].to_numpy()
+    skipped = (*collection.skipped, *(Skipped(paths[row], why) for row, why in reasons.items()))
+    kept = np.ones(len(collection), bool)
+    kept[list(reasons)] = False
+    return replace(collection.take(kept), skipped=skipped)
+
+
+def require_mostly_readable(collection: Collection) -> None:
+    """A few bad files are normal in an archive. When most are bad, something else is wrong."""
+    readable = set(collection.keyframes["path"]) if collection.skipped else set()
+    lost = [skip for skip in collection.skipped if skip.path not in readable]
+    if len(lost) > len(readable):
+        examples = "".join(f"\n  {skip.path}: {skip.reason}" for skip in lost[:5])
+        raise InputError(
+            f"{len(lost)} of {len(lost) + len(readable)} files are unreadable:{examples}\n"
+            "Check that they were copied whole and that they are images or videos."
+        )
+    if not len(collection):
+        raise InputError("There are no keyframes to work on.")

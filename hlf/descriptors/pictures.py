@@ -1,0 +1,53 @@
+"""Small pictures that are cached beside the features, so that a warm run opens no image."""
+
+import io
+from dataclasses import dataclass
+
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn import functional
+
+from hlf.cache.shards import bytes_to_rows
+from hlf.descriptors.base import Descriptor, Frames
+
+_MAP_SIDE = 192
+
+
+@dataclass(frozen=True)
+class Preview(Descriptor):
+    """``(B, L)`` bytes of a JPEG file, in the keyframe's own shape."""
+
+    def __call__(self, frames: Frames) -> Tensor:
+        return torch.from_numpy(bytes_to_rows(frames.previews))
+
+
+@dataclass(frozen=True)
+class RegionMap(Descriptor):
+    """``(B, L)`` bytes of a PNG file whose grey levels are region labels."""
+
+    segmentation: Descriptor
+
+    def __call__(self, frames: Frames) -> Tensor:
+        labels = frames[self.segmentation]
+        step = -(-max(labels.shape[1:]) // _MAP_SIDE)
+        maps = labels[:, ::step, ::step].to(torch.uint8).cpu().numpy()
+        files = [encoded(Image.fromarray(plane), "PNG", compress_level=1) for plane in maps]
+        return torch.from_numpy(bytes_to_rows(files))
+
+
+@dataclass(frozen=True)
+class Miniature(Descriptor):
+    """``(B, 3 * side * side)`` uint8 mean colours, by which copies of a picture are found."""
+
+    side: int = 12
+
+    def __call__(self, frames: Frames) -> Tensor:
+        means = functional.adaptive_avg_pool2d(frames.images.float(), self.side)
+        return means.round().to(torch.uint8).flatten(1)
+
+
+def encoded(picture: Image.Image, file_format: str, **options: int) -> bytes:
+    buffer = io.BytesIO()
+    picture.save(buffer, file_format, **options)
+    return buffer.getvalue()

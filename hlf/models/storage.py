@@ -1,0 +1,145 @@
+"""The model folder: ``model.json``, and the one safetensors file that it names."""
+
+import json
+import re
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+import xxhash
+from safetensors.torch import load, save
+
+from hlf.cache.shards import bytes_to_rows, rows_to_bytes
+from hlf.cache.versions import digest
+from hlf.component import Learner, build
+from hlf.descriptors.workers import parts_of
+from hlf.errors import InputError
+from hlf.files import replacing, write_json
+from hlf.models.region_types import RegionCutout
+from hlf.models.system import System
+
+FORMAT_VERSION = 1
+MODEL_FILE = "model.json"
+_WEIGHTS = re.compile(r"weights-([0-9a-f]{16})\.safetensors")
+
+
+def save_system(system: System, folder: Path) -> None:
+    """Write a model. An earlier one in the folder stays whole until the new one is."""
+    if (folder / MODEL_FILE).exists():
+        _read_record(folder)  # refuses to replace a file that is not a model
+    tensors = {
+        path + name: value.detach().cpu().contiguous().clone()
+        for path, part in system.walk()
+        if isinstance(part, Learner)
+        for name, value in _prefixed(part.state).items()
+    }
+    types = system.region_types
+    if types:
+        tensors["pictures"] = torch.from_numpy(bytes_to_rows([t.picture for t in types]))
+        tensors["masks"] = torch.from_numpy(bytes_to_rows([t.mask for t in types]))
+    content = save(tensors)
+    weights = f"weights-{xxhash.xxh3_64_hexdigest(content)}.safetensors"
+    with replacing(folder / weights) as partial:
+        partial.write_bytes(content)
+    record = {
+        "format_version": FORMAT_VERSION,
+        "hlf_version": version("hlf"),
+        "weights": weights,
+        "system": system.spec(),
+        "resources": _resources(system),
+        "region_types": [{"name": t.name, "path": t.path, "label": t.label} for t in types],
+    }
+    write_json(folder / MODEL_FILE, {**record, "checksum": digest(record)})
+    for file in folder.iterdir():
+        if _WEIGHTS.fullmatch(file.name) and file.name != weights:
+            file.unlink()
+
+
+def load_system(
+    folder: Path, device: torch.device, *, trust_code: bool = False, backbone: str | None = None
+) -> System:
+    """Read a model. ``backbone`` says where its pretrained weights are on this machine."""
+    folder = model_folder(folder)
+    record = _read_record(folder)
+    if record.pop("checksum", None) != digest(record):
+        raise _damaged(folder, f"{MODEL_FILE} was changed after it was saved")
+    name = _WEIGHTS.fullmatch(record["weights"])
+    if not name or not (folder / name[0]).is_file():
+        raise _damaged(folder, f"{record['weights']} is missing")
+    content = (folder / name[0]).read_bytes()
+    if xxhash.xxh3_64_hexdigest(content) != name[1]:
+        raise _damaged(folder, f"{name[0]} is cut short or changed")
+    spec = _with_weights(record["system"], backbone) if backbone else record["system"]
+    system: System = build(spec, trust_code=trust_code)
+    if _resources(system) != record["resources"]:
+        raise InputError(
+            f"The model in {folder} was trained with other pretrained weights than those found "
+            "here. Point backbone= at the original ones, or train it again."
+        )
+    tensors = load(content)
+    for path, part in system.walk():
+        if isinstance(part, Learner):
+            start = path + "state/"
+            part.state = {k[len(start) :]: v for k, v in tensors.items() if k.startswith(start)}
+    if origins := record["region_types"]:
+        pictures, masks = (rows_to_bytes(tensors[k].numpy()) for k in ("pictures", "masks"))
+        system.region_types = [
+            RegionCutout(**origin, picture=picture, mask=mask)
+            for origin, picture, mask in zip(origins, pictures, masks, strict=True)
+        ]
+    return system.to(device)
+
+
+def model_folder(folder: Path) -> Path:
+    """The folder that holds ``model.json``, given that or the run folder around it."""
+    for candidate in (folder, folder / "model"):
+        if (candidate / MODEL_FILE).is_file():
+            return candidate
+    raise InputError(
+        f"There is no model in {folder}: {MODEL_FILE} is missing. Give the model folder of a "
+        "training run, such as runs/NAME/model."
+    )
+
+
+def model_checksum(folder: Path) -> str:
+    return str(_read_record(model_folder(folder)).get("checksum"))
+
+
+def _read_record(folder: Path) -> dict[str, Any]:
+    try:
+        record = json.loads((folder / MODEL_FILE).read_bytes())
+        newer = record["format_version"] > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError) as error:
+        raise _damaged(folder, f"{MODEL_FILE} is not a model's description") from error
+    if newer:
+        raise InputError(
+            f"The model in {folder} has format version {record['format_version']}, newer than "
+            f"the version {FORMAT_VERSION} that this hlf reads. Upgrade hlf."
+        )
+    return record
+
+
+def _prefixed(state: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    return {f"state/{name}": value for name, value in state.items()}
+
+
+def _resources(system: System) -> list[str]:
+    parts = (part for descriptor in system.descriptors for part in parts_of(descriptor))
+    return sorted({part.resources() for part in parts} - {""})
+
+
+def _with_weights(spec: Any, weights: str) -> Any:
+    if isinstance(spec, list):
+        return [_with_weights(item, weights) for item in spec]
+    if not isinstance(spec, dict):
+        return spec
+    changed = {key: _with_weights(value, weights) for key, value in spec.items()}
+    return changed | {"weights": weights} if isinstance(spec.get("weights"), str) else changed
+
+
+def _damaged(folder: Path, cause: str) -> InputError:
+    return InputError(
+        f"The model in {folder} is damaged: {cause}. Copy the whole folder again, or train again."
+    )

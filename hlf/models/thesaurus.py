@@ -1,0 +1,128 @@
+"""The region thesaurus and model vectors of Spyrou, Tolias and Avrithis, sections 3 and 4."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from hlf.errors import InputError, require_positive
+from hlf.models.encoders import (
+    Context,
+    Encoder,
+    ScalingMode,
+    chunks,
+    fit_scaling,
+    part_lengths,
+    scaled,
+)
+from hlf.models.kmeans import cluster_members, faiss_device
+
+
+@dataclass(kw_only=True)
+class Thesaurus(Encoder):
+    """Describes a set of regions by its least distance to each of ``k`` region types.
+
+    ``state["origins"]`` is ``(K, 2)``: the training keyframe and the region that each type is.
+
+    Attributes:
+        per_part: Make ``k`` types for each of the descriptor's parts, not for the joined vector.
+        max_regions: Up to this many regions are all clustered; beyond it they are sampled.
+    """
+
+    k: int = 100
+    scaling: ScalingMode = "part"
+    per_part: bool = False
+    max_regions: int = 100_000
+    iterations: int = 15
+
+    def __post_init__(self) -> None:
+        require_positive("thesaurus", self, "k", "max_regions", "iterations")
+        self.require_enough(self.max_regions, "thesaurus.max_regions allows")
+
+    def require_enough(self, regions: int, source: str = "the training keyframes have") -> None:
+        if self.k > regions:
+            raise InputError(
+                f"thesaurus.k={self.k} asks for more region types than the {regions} regions that "
+                f"{source}. Choose a smaller thesaurus.k."
+            )
+
+    def fit(self, values: Tensor, context: Context) -> None:
+        name = type(context.descriptor).__name__
+        if values.ndim != 3:
+            raise InputError(f"{name} gives one vector a keyframe, and a thesaurus needs a set.")
+        generator = torch.Generator().manual_seed(context.seed)
+        origins = sample_regions(
+            ~values[..., 0].isnan(), context.relevant, self.max_regions, generator
+        )
+        self.require_enough(len(origins))
+        regions = values[origins[:, 0], origins[:, 1]].to(context.device).float()
+        parts = part_lengths(context.descriptor, values)
+        self.state = fit_scaling(regions, self.scaling, parts)
+        runs = scaled(regions, self.state).split(parts if self.per_part else sum(parts), dim=1)
+        where, members = faiss_device(context.device), []
+        with context.observer.progress("Clustering regions", len(runs)) as advance:
+            for index, run in enumerate(runs):
+                rows = cluster_members(
+                    run, self.k, iterations=self.iterations, seed=context.seed, device=where
+                )
+                self.state[f"types.{index}"] = run[rows]
+                members.append(rows)
+                advance(1)
+        self.state["origins"] = origins[torch.cat(members)]
+        context.observer.note(
+            f"Thesaurus of {name}: {len(self.state['origins'])} types from {len(origins):,} "
+            f"regions, by FAISS K-means on {'the CPU' if where.type == 'cpu' else where}."
+        )
+
+    def encode(self, values: Tensor) -> Tensor:
+        types = [self.state[f"types.{i}"] for i in range(len(self.state) - 3)]
+        lengths, vectors = [part.shape[1] for part in types], []
+        for chunk in chunks(values, max(self.k, values.shape[2])):
+            runs = scaled(chunk, self.state).split(lengths, dim=2)
+            vectors.append(torch.cat(list(map(model_vectors, runs, types)), dim=1))
+        return torch.cat(vectors)
+
+
+def sample_regions(
+    present: Tensor, relevant: Tensor, most: int, generator: torch.Generator
+) -> Tensor:
+    """All regions if they are few, else those of relevant keyframes and as many of the others'.
+
+    Args:
+        present: ``(N, S)`` bool, false for padding.
+        relevant: ``(N,)`` bool.
+
+    Returns:
+        ``(M, 2)`` keyframe and region, ``M <= most``.
+    """
+    regions = present.nonzero()
+    if len(regions) <= most:
+        return regions
+    regions = regions[torch.randperm(len(regions), generator=generator)]
+    of_relevant = relevant[regions[:, 0]]
+    wanted, others = regions[of_relevant], regions[~of_relevant]
+    others = others[: min(len(wanted), most // 2)]
+    return torch.cat([wanted[: most - len(others)], others])
+
+
+def model_vectors(sets: Tensor, types: Tensor) -> Tensor:
+    """Equation 5: for each type, the least Euclidean distance to a member of the set.
+
+    Args:
+        sets: ``(N, S, D)``, in which rows of NaN are padding.
+        types: ``(K, D)``.
+
+    Returns:
+        ``(N, K)``, NaN for an empty set.
+    """
+    count, size, _ = sets.shape
+    lengths = types.square().sum(1)
+    members = torch.linalg.vector_norm(sets, dim=2).square_()
+    squared = torch.addmm(members.view(-1, 1), sets.flatten(0, 1), types.T, alpha=-2)
+    squared = squared.nan_to_num_(nan=torch.inf, posinf=torch.inf).view(count, size, -1)
+    least = squared.amin(1).add_(lengths)
+    # The product form loses its digits near zero, so those few are taken again by subtraction.
+    row, kind = (least < 1e-3 * lengths).nonzero(as_tuple=True)
+    nearest = sets[row, squared[row, :, kind].argmin(1)]
+    least[row, kind] = (nearest - types[kind]).square().sum(1)
+    return least.sqrt_().nan_to_num_(nan=torch.nan, posinf=torch.nan)

@@ -1,0 +1,68 @@
+"""A support vector machine for each concept (Ekenel et al., 2008, section III)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+import torch
+from torch import Tensor
+
+from hlf.errors import InputError
+from hlf.models.base import Block, Task
+from hlf.models.kernels import KernelDetector, grid, is_number
+from hlf.models.svm_solver import MAX_STEPS, solve
+
+
+@dataclass(kw_only=True)
+class Svm(KernelDetector):
+    """Scores are margins. ``state["cost"]`` and ``state["gamma"]`` hold each concept's choice.
+
+    Attributes:
+        costs: The values of C to try.
+        negatives_per_positive: The most negatives fitted for each positive; ``None`` fits all.
+        class_weighted: Multiply a positive's cost by the fitted negatives per positive.
+    """
+
+    costs: tuple[float, ...] = (0.5, 2.0, 8.0)
+    negatives_per_positive: float | None = 5
+    class_weighted: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.costs = grid("costs", self.costs, 1e-4, 1e4)
+        ratio = self.negatives_per_positive
+        if ratio is not None and not (is_number(ratio) and ratio > 0):
+            raise InputError(
+                f"negatives_per_positive is {ratio!r}. Give a number above 0, or null for all."
+            )
+        if not isinstance(self.class_weighted, bool):
+            raise InputError(
+                f"The detector's class_weighted is {self.class_weighted!r}. Give true or false."
+            )
+
+    def fit(self, blocks: Sequence[Block], task: Task) -> Tensor:
+        held_out, costs = self._search(
+            blocks, task, self.costs, negatives_per_positive=self.negatives_per_positive
+        )
+        self.state["cost"] = costs
+        return held_out
+
+    def _solve(
+        self, distances: Tensor, signs: Tensor, settings: Sequence[tuple[float, float]], task: Task
+    ) -> tuple[Tensor, Tensor]:
+        gammas, costs = zip(*settings, strict=True)
+        bounds = signs * signs.new_tensor(costs)[:, None]
+        if self.class_weighted:
+            positives, negatives = (signs > 0).sum(2, True), (signs < 0).sum(2, True)
+            bounds *= torch.where(signs > 0, negatives.clamp(min=1) / positives, 1)
+        weights, biases, converged = solve(
+            distances, bounds.flatten(0, 1), gammas * len(signs), geometric_mean(self.costs)
+        )
+        if unfinished := int((~converged).sum()):
+            task.observer.note(
+                f"{unfinished} of {len(converged)} SVMs stopped short of their tolerance after "
+                f"{MAX_STEPS} steps, so their scores are approximate. Lower costs converge sooner."
+            )
+        return weights.view_as(signs), biases.view(signs.shape[:2])

@@ -109,7 +109,7 @@ def _best(ids: Sequence[str], scores: NDArray[Any], count: int) -> list[str]:
     rows = np.flatnonzero(~np.isnan(scores))
     if len(rows) > count:
         rows = rows[scores[rows] >= np.partition(scores[rows], -count)[-count]]
-    ranked = sorted(zip(scores[rows].tolist(), (ids[row] for row in rows), strict=True))
+    ranked = sorted(zip(scores[rows].tolist(), (ids[row] for row in rows.tolist()), strict=True))
     return [shot for _, shot in ranked[::-1][:count]]
 
 

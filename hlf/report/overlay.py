@@ -10,7 +10,7 @@ from PIL import Image, ImageChops, ImageFilter
 
 from hlf.report.results import RegionType
 
-_VEIL, _VEIL_OPACITY = (8, 10, 20), 0.74
+_VEIL, _VEIL_OPACITY = (8, 10, 20), 0.68
 _OUTLINE = (255, 200, 60)
 _OUTLINE_SIDE = 400  # on a larger picture the outline is drawn at this size and stretched
 

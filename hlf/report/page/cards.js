@@ -42,7 +42,7 @@ function moveCursor(position, focus = true) {
 function stepCursor(step) {
   const target = cursor + step;
   const turn = target < 0 ? -1 : target >= cards().length ? 1 : 0;
-  if (turn && $("view").querySelector(`.pager [value="${turn}"]:enabled`)) {
+  if (turn && $("view").querySelector(`.pager button[value="${turn}"]:enabled`)) {
     show({ page: state.page + turn });
     moveCursor(turn > 0 ? 0 : Infinity);
   } else moveCursor(target);

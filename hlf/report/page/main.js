@@ -10,6 +10,7 @@ const conceptButtons = $("concepts").querySelectorAll("button");
 
 function show(changes) {
   Object.assign(state, changes);
+  if (["index", "view", "filter", "query"].some((key) => key in changes)) matches = null;
   if (!concepts[state.index]) state.index = 0;
   if (!VIEWS.get(state.view)?.applies()) state.view = "ranking";
 

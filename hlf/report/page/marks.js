@@ -95,7 +95,7 @@ function showMarks() {
   };
   $("columns").replaceChildren(...[...markedConcepts().add(shown().markAs)].map(row));
   $("mark-summary").textContent = marked.size
-    ? "Each column becomes a concept, under the name that you give it here."
+    ? "Each column becomes a concept. You can rename it here."
     : "Nothing is marked yet. Press Y or N on a keyframe, or use its buttons.";
   $("save").disabled = $("clear").disabled = !marked.size;
   if (!$("marks").open) $("marks").showModal();

@@ -1,6 +1,7 @@
 // Keyframes, the overlay of regions that raised a score, and the thesaurus.
 
 const VEIL = [8, 10, 20];
+const VEIL_OPACITY = 0.68;
 const OUTLINE = [255, 200, 60];
 const embedded = (picture, format) => `data:image/${format};base64,${data.pictures[picture]}`;
 const loaded = (src) =>
@@ -48,7 +49,7 @@ function paintVeil(canvas, map, strengthOf, width, height) {
       smooth[x >= 8 ? i - 7 : i + 1] + smooth[x < row - 8 ? i + 9 : i + 1] +
       (smooth[i + 1 - 2 * row] ?? smooth[i + 1]) + (smooth[i + 1 + 2 * row] ?? smooth[i + 1]);
     const line = Math.min(1, Math.max(0, 2.2 - Math.abs(around - 510) / 170));
-    const dark = 0.74 * (1 - smooth[i] / 255) * (1 - line);
+    const dark = VEIL_OPACITY * (1 - smooth[i] / 255) * (1 - line);
     for (let c = 0; c < 3; c++) veil.data[i + c] = (OUTLINE[c] * line + VEIL[c] * dark) / (line + dark);
     veil.data[i + 3] = 255 * (line + dark);
   }

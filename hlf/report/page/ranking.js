@@ -1,6 +1,7 @@
 // The ranked keyframes of a concept, with filters.
 
 const PLURALS = { hits: "True positives", alarms: "False positives", misses: "Misses" };
+const WHY = "Regions that raised the score stay bright, and the strongest are outlined. Only the top of the ranking has this overlay.";
 
 function filtersOf(concept) {
   const filters = new Map([["all", ["All", () => true]]]);
@@ -15,18 +16,15 @@ function filtersOf(concept) {
 }
 
 // Kept while pages turn: marking under "Unmarked" would otherwise shift shots on to pages passed.
-let matches = { key: null, entries: [] };
+let matches = null;
 
 function matching(concept, passes) {
-  const key = JSON.stringify([state.index, state.filter, state.query]);
-  if (matches.key === key) return matches.entries;
   const query = state.query.trim().normalize().toLowerCase();
   const named = (frame) => `${frames.path.at(frame)}\n${nameOf(frame)}`.normalize().toLowerCase().includes(query);
   const entries = [];
   for (let entry = 0; entry < concept.listed; entry++) {
     if (passes(entry) && (!query || named(concept.keyframes[entry]))) entries.push(entry);
   }
-  matches = { key, entries };
   return entries;
 }
 
@@ -41,13 +39,10 @@ function rankingView() {
   const concept = shown();
   const filters = filtersOf(concept);
   if (!filters.has(state.filter)) state.filter = "all";
-  const entries = matching(concept, filters.get(state.filter)[1]);
+  const entries = (matches ??= matching(concept, filters.get(state.filter)[1]));
   const { items, pager } = paged(entries, data.page);
   const chip = ([filter, [name]]) => {
-    const onclick = () => {
-      matches.key = null;
-      show({ filter, page: 0 });
-    };
+    const onclick = () => show({ filter, page: 0 });
     const size = filter === state.filter && make("span.count", {}, count(entries.length));
     return make("button", { "aria-pressed": String(filter === state.filter), onclick }, name, size);
   };
@@ -66,6 +61,7 @@ function rankingView() {
       make("p.keys", {}, key("Y", "yes"), key("N", "no"), key("U", "unmark"), key("Enter", "open")),
       finder,
     ),
+    state.why && concept.highlights.size ? make("p.hint.why", {}, WHY) : "",
     grid.length ? make("div.grid", {}, grid) : make("p.empty", {}, "Nothing here."),
     pager,
   ];

@@ -64,9 +64,10 @@ function timeline(entries) {
 function timelineView() {
   const concept = shown();
   const { items, pager } = paged(entriesByVideo(concept), VIDEOS_PER_PAGE);
+  const swatch = (kind, text) => make("span", {}, make(`i.${kind}`), text);
   const legend = [
-    concept.hasThreshold && [make("i.found"), "found", make("i.rest"), "below the threshold"],
-    concept.judged && [make("i.present"), "labelled present"],
+    concept.hasThreshold && [swatch("found", "found"), swatch("rest", "below the threshold")],
+    concept.judged && swatch("present", "labelled present"),
   ];
   return [make("p.hint.legend", {}, "A bar is a shot, as high as its confidence. Click one to see it.", ...legend), ...items.map(timeline), pager];
 }

@@ -3,6 +3,7 @@
 const player = $("player");
 let viewing = null; // { entries, position, onclose }
 let stopAt = Infinity;
+let firstFrameAt = null; // shots count from the first frame, whose timestamp need not be 0
 
 function openViewer(entries, position, onclose) {
   viewing = { entries, position, onclose };
@@ -13,6 +14,7 @@ function openViewer(entries, position, onclose) {
   $("previous").disabled = position === 0;
   $("next").disabled = position === entries.length - 1;
   $("details").replaceChildren(...details(concept, entry, frame));
+  paintMarks();
 
   const highlight = previews.has(frame) && concept.highlights.get(entry);
   $("reason").hidden = !highlight;
@@ -41,19 +43,17 @@ function details(concept, entry, frame) {
     ["File", frames.path.at(frame)],
   ].filter(([, value]) => value);
   const replay = frames.source.at(frame) && isTimed(frame) && make("button.button", { id: "replay", onclick: () => play(frame) }, "Play again");
-  const parts = [
+  return [
     make("h2", {}, nameOf(frame)),
     make("p.score", {}, make("b", {}, confidence(concept.scores[entry])), concept.markAs),
     make("dl", {}, facts.flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, value)])),
     make("div.actions", {}, markButtons(frame), replay),
   ];
-  queueMicrotask(paintMarks);
-  return parts;
 }
 
 function showStill(frame) {
   player.pause();
-  player.onloadedmetadata = player.onseeked = player.onerror = null;
+  player.onloadeddata = player.onseeked = player.onerror = null;
   player.hidden = true;
   const tile = picture(frame);
   $("stage").replaceChildren(tile);
@@ -70,19 +70,21 @@ function play(frame) {
   };
   const start = () => {
     if (!player.videoWidth) return fail(); // the browser knows only the sound's codec
-    stopAt = frames.end_s[frame];
+    stopAt = firstFrameAt + frames.end_s[frame];
     player.onseeked = () => {
       player.onseeked = null;
       player.hidden = false;
       player.play().catch(() => {}); // overtaken by the next shot, or left to the play button
     };
-    player.currentTime = startOf(frame) + 0.001; // rounding must not reach the shot before
+    player.currentTime = firstFrameAt + startOf(frame) + 0.001; // rounding must not reach the shot before
   };
   player.onerror = fail;
-  player.onloadedmetadata = start;
-  if (player.getAttribute("src") !== frames.source.url(frame)) player.src = frames.source.url(frame);
-  else if (player.error) fail();
-  else if (player.readyState) start();
+  player.onloadeddata = start;
+  if (player.getAttribute("src") !== frames.source.url(frame)) {
+    firstFrameAt = null;
+    player.src = frames.source.url(frame);
+  } else if (player.error) fail();
+  else if (firstFrameAt !== null) start();
 }
 
 /** Pause on the shot's last frame, once: the play button then goes on into the video. */
@@ -103,6 +105,7 @@ function stepViewer(step) {
   if (position + step in entries) openViewer(entries, position + step, onclose);
 }
 
+player.addEventListener("loadeddata", () => (firstFrameAt = player.currentTime));
 player.onplay = watchPlayer;
 player.ontimeupdate = stopAtEnd; // a hidden tab gets no animation frames
 $("previous").onclick = () => stepViewer(-1);
@@ -110,6 +113,6 @@ $("next").onclick = () => stepViewer(1);
 $("viewer").onclose = () => {
   if ($("viewer").open) return; // opened again before this event came
   player.pause();
-  player.onloadedmetadata = player.onseeked = null;
+  player.onloadeddata = player.onseeked = null;
   viewing.onclose?.(viewing.position);
 };

@@ -1,6 +1,7 @@
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -36,6 +37,8 @@ class MeanDifference(Detector):
         for fold in range(task.fold_count):
             held = task.folds == fold
             held_out[held] = values[held] @ direction(~held)
+        task.observer.note(task.concepts[0])
+        task.observer.epoch(0, "loss", {})
         self.state["direction"] = direction(labels >= 0)
         return held_out[:, None]
 
@@ -185,6 +188,16 @@ def test_learned_fusion_gives_out_of_fold_confidences():
 
     assert average_precision(rule.fit(scores, task), task.labels) < 0.65
     assert average_precision(rule.fuse(scores), task.labels) > 0.85
+
+
+def test_learned_fusion_passes_on_notes_but_not_curves():
+    scores, task = problem("cpu")
+    observer = MagicMock()
+
+    Learned(detector=MeanDifference()).fit(scores, replace(task, observer=observer))
+
+    assert [call.args for call in observer.note.mock_calls] == [("Fusion: c0",), ("Fusion: c1",)]
+    observer.epoch.assert_not_called()
 
 
 def test_learned_fusion_sums_a_concept_with_one_positive():

@@ -15,7 +15,6 @@ from hlf.data.collection import ABSENT, PRESENT, UNJUDGED
 from hlf.errors import InputError
 from hlf.evaluation.ranking import average_precision
 from hlf.models.base import Block, Detector, Fusion, Task
-from hlf.observer import Observer
 
 KNEE = 20.0
 SCORES_AT_ONCE = 1 << 22
@@ -174,7 +173,6 @@ class Learned(Rule):
         self.state = {"mean": mean, "spread": spread.masked_fill(spread == 0, 1)}
         inputs, confidences = self._standardise(held_out), sigmoid(held_out).nanmean(1)
         scored, fitted = ~_no_input(held_out), []
-        observer = _NotesOnly(task.observer)
         with task.observer.progress("Learning the fusion", len(task.concepts)) as advance:
             for column, concept in enumerate(task.concepts):
                 rows = scored[:, column]
@@ -183,7 +181,7 @@ class Learned(Rule):
                 fitted.append(folds is not None)
                 if folds is not None:
                     detector = deepcopy(self.detector)
-                    alone = Task((concept,), labels[:, None], folds, task.seed, observer)
+                    alone = Task((concept,), labels[:, None], folds, task.seed, task.observer)
                     scores = detector.fit([Block(inputs[rows, :, column])], alone)
                     confidences[rows, column] = sigmoid(scores[:, 0])
                     for prefix, part in _learners(detector, column):
@@ -210,16 +208,6 @@ class Learned(Rule):
             keys = (key for key in self.state if key.startswith(prefix))
             part.state = {key.removeprefix(prefix): self.state[key] for key in keys}
         return detector
-
-
-@dataclass
-class _NotesOnly(Observer):
-    """Keeps a fusion's training curves from being mixed into the channels'."""
-
-    outer: Observer
-
-    def note(self, message: str) -> None:
-        self.outer.note(f"Fusion: {message}")
 
 
 def _learners(detector: Detector, column: int) -> list[tuple[str, Learner]]:

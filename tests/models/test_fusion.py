@@ -38,7 +38,6 @@ class MeanDifference(Detector):
             held = task.folds == fold
             held_out[held] = values[held] @ direction(~held)
         task.observer.note(task.concepts[0])
-        task.observer.epoch(0, "loss", {})
         self.state["direction"] = direction(labels >= 0)
         return held_out[:, None]
 
@@ -190,14 +189,13 @@ def test_learned_fusion_gives_out_of_fold_confidences():
     assert average_precision(rule.fuse(scores), task.labels) > 0.85
 
 
-def test_learned_fusion_passes_on_notes_but_not_curves():
+def test_learned_fusion_passes_on_its_detectors_notes():
     scores, task = problem("cpu")
     observer = MagicMock()
 
     Learned(detector=MeanDifference()).fit(scores, replace(task, observer=observer))
 
-    assert [call.args for call in observer.note.mock_calls] == [("Fusion: c0",), ("Fusion: c1",)]
-    observer.epoch.assert_not_called()
+    assert [call.args for call in observer.note.mock_calls] == [("c0",), ("c1",)]
 
 
 def test_learned_fusion_sums_a_concept_with_one_positive():

@@ -6,26 +6,24 @@ import torch
 from torch import Tensor
 
 
-def cell_histograms(
-    codes: Tensor, bins: int, grid: tuple[int, int], weights: Tensor | None = None
-) -> Tensor:
+def cell_histograms(codes: Tensor, bins: int, grid: tuple[int, int]) -> Tensor:
     """Count each code in each cell. Row ``y`` of ``H`` lies in cell row ``y * rows // H``.
 
     Args:
         codes: ``(B, H, W)`` integers below ``bins``.
         grid: Rows and columns of cells.
-        weights: ``(B, H, W)`` integers to add up in place of ones.
 
     Returns:
-        ``(B, rows * columns, bins)`` int32.
+        ``(B, rows * columns, bins)`` int64.
     """
     batch, height, width = codes.shape
-    slots = codes.to(torch.int64, copy=True)
-    if grid != (1, 1):
-        slots += _first_slots(height, width, bins, grid, codes.device)
-    counts = codes.new_zeros(batch, grid[0] * grid[1] * bins, dtype=torch.int32)
-    amounts = counts.new_ones(()).expand_as(codes) if weights is None else weights.int()
-    return counts.scatter_add_(1, slots.flatten(1), amounts.flatten(1)).unflatten(1, (-1, bins))
+    size = grid[0] * grid[1] * bins
+    slots = codes.to(torch.int32, copy=True)
+    slots += _first_slots(height, width, bins, grid, codes.device)
+    slots += torch.arange(0, batch * size, size, dtype=torch.int32, device=codes.device).view(
+        -1, 1, 1
+    )
+    return slots.flatten().bincount(minlength=batch * size).view(batch, -1, bins)
 
 
 def root_shares(counts: Tensor) -> Tensor:
@@ -51,4 +49,4 @@ def _first_slots(
     height: int, width: int, bins: int, grid: tuple[int, int], device: torch.device
 ) -> Tensor:
     rows, columns = torch.arange(height) * grid[0] // height, torch.arange(width) * grid[1] // width
-    return ((rows[:, None] * grid[1] + columns) * bins).to(device)
+    return ((rows[:, None] * grid[1] + columns) * bins).to(device, torch.int32)

@@ -1,6 +1,6 @@
 """The HSV colour histogram (Swain and Ballard, 1991)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from torch import Tensor
 
@@ -27,7 +27,7 @@ def color_histogram(colors: Tensor) -> Tensor:
 class ColorHistogram(Descriptor):
     """``(B, 498)``: see :func:`color_histogram`."""
 
-    colors: HsvBins = HsvBins()
+    colors: HsvBins = field(default_factory=HsvBins)
 
     distance = "l1"
 

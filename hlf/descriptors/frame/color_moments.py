@@ -1,6 +1,6 @@
 """Colour moments on a grid (Stricker and Orengo, 1995)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -44,7 +44,7 @@ def color_moments(index: Tensor) -> Tensor:
 class ColorMoments(Descriptor):
     """``(B, 225)``: see :func:`color_moments`."""
 
-    palette: PaletteIndex = PaletteIndex()
+    palette: PaletteIndex = field(default_factory=PaletteIndex)
 
     def __call__(self, frames: Frames) -> Tensor:
         return color_moments(frames[self.palette])

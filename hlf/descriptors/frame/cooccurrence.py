@@ -1,6 +1,6 @@
 """Grey-level co-occurrence texture (Haralick et al., 1973)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -27,7 +27,7 @@ def cooccurrence(grey: Tensor) -> Tensor:
         ``(B, 144)`` float32, ordered offset, row, column, statistic.
     """
     height, width = grey.shape[1:]
-    second = (grey >> 4).byte()
+    second = grey >> 4
     first = second * LEVELS
     pairs = (first[:, : height - y, : width - x] + second[:, y:, x:] for y, x in OFFSETS)
     counts = torch.cat([cell_histograms(p, LEVELS**2, (GRID, GRID)) for p in pairs], 1).double()
@@ -45,7 +45,7 @@ def cooccurrence(grey: Tensor) -> Tensor:
 class Cooccurrence(Descriptor):
     """``(B, 144)``: see :func:`cooccurrence`."""
 
-    grey: Grey = Grey()
+    grey: Grey = field(default_factory=Grey)
 
     def __call__(self, frames: Frames) -> Tensor:
         return cooccurrence(frames[self.grey])

@@ -1,6 +1,6 @@
 """The colour auto-correlogram (Huang et al., 1997)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -34,8 +34,11 @@ def correlogram(colors: Tensor) -> Tensor:
     for down, right in offsets:
         neighbours = padded[:, down : down + height, reach + right : reach + right + width]
         matches += torch.eq(colors, neighbours, out=same)
-    pairs = cell_histograms(colors, HSV_BINS, (1, 1), matches)[:, 0]
-    area = cell_histograms(colors, HSV_BINS, (1, 1))[:, 0] + RARE_SHARE * height * width
+    outcomes = len(offsets) + 1
+    codes = matches.short().add_(colors.short(), alpha=outcomes)
+    counts = cell_histograms(codes, HSV_BINS * outcomes, (1, 1)).view(-1, HSV_BINS, outcomes)
+    pairs = (counts * torch.arange(outcomes, device=colors.device)).sum(2)
+    area = counts.sum(2) + RARE_SHARE * height * width
     return (pairs / (area * len(offsets))).sqrt()
 
 
@@ -43,7 +46,7 @@ def correlogram(colors: Tensor) -> Tensor:
 class Correlogram(Descriptor):
     """``(B, 166)``: see :func:`correlogram`."""
 
-    colors: HsvBins = HsvBins()
+    colors: HsvBins = field(default_factory=HsvBins)
 
     distance = "l1"
 

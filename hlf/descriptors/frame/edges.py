@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -48,7 +48,7 @@ def _bin_table(device: torch.device) -> Tensor:
 class EdgeHistogram(Descriptor):
     """``(B, 297)``: see :func:`edge_histogram`."""
 
-    gradient: Gradient = Gradient()
+    gradient: Gradient = field(default_factory=Gradient)
 
     distance = "l1"
 

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -91,7 +91,7 @@ def _ring_offsets(height: int, width: int, device: torch.device) -> list[Tensor]
 class GeometricBlur(Descriptor):
     """``(B, 36, 204)``: see :func:`geometric_blur`."""
 
-    gradient: Gradient = Gradient()
+    gradient: Gradient = field(default_factory=Gradient)
 
     def __call__(self, frames: Frames) -> Tensor:
         return geometric_blur(frames[self.gradient])

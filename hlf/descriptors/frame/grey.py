@@ -1,6 +1,6 @@
 """Grey levels and their gradient: kornia's results, in integers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -35,7 +35,7 @@ class Grey(Descriptor):
 class Gradient(Descriptor):
     """Each inner pixel's Sobel gradient, for other descriptors to share."""
 
-    grey: Grey = Grey()
+    grey: Grey = field(default_factory=Grey)
 
     def __call__(self, frames: Frames) -> Tensor:
         return sobel(frames[self.grey])

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -73,7 +73,7 @@ class PaletteIndex(Descriptor):
 class HsvBins(Descriptor):
     """Each pixel's HSV bin, for other descriptors to share."""
 
-    palette: PaletteIndex = PaletteIndex()
+    palette: PaletteIndex = field(default_factory=PaletteIndex)
 
     def __call__(self, frames: Frames) -> Tensor:
         return hsv_bins(frames[self.palette])

@@ -1,7 +1,7 @@
 """Haar wavelet texture on a grid."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -54,7 +54,7 @@ def _membership(length: int, device: torch.device) -> Tensor:
 class WaveletTexture(Descriptor):
     """``(B, 108)``: see :func:`wavelet_texture`."""
 
-    grey: Grey = Grey()
+    grey: Grey = field(default_factory=Grey)
 
     def __call__(self, frames: Frames) -> Tensor:
         return wavelet_texture(frames[self.grey])

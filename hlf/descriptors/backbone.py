@@ -1,0 +1,173 @@
+"""A frozen pretrained network, pooled over the frame and over its regions."""
+
+import inspect
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor, nn
+
+from hlf.descriptors import weights as store
+from hlf.descriptors.base import Descriptor, Frames, Size
+from hlf.descriptors.frame.cells import cell_histograms
+from hlf.descriptors.rsst import Rsst
+from hlf.errors import InputError
+
+MIN_SIDE, MAX_SIDE = 16, 2048
+GPU_PASS = 32  # frames in each forward pass
+
+
+@dataclass(frozen=True)
+class Backbone(Descriptor):
+    """``(B, 1 + G * G, D)`` float32: a summary of the frame, then its patches row by row.
+
+    The summary is the network's pooled output, or else its class token.
+
+    Attributes:
+        weights: A name on the Hugging Face hub, or a folder.
+        side: The whole frame is resized to a square of this side, with no crop.
+    """
+
+    weights: str = "facebook/dinov2-small"
+    side: int = 224
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.weights, str) or not self.weights:
+            raise InputError(f"weights must be a hub name or a folder; got {self.weights!r}.")
+        if not isinstance(self.side, int) or not MIN_SIDE <= self.side <= MAX_SIDE:
+            raise InputError(
+                f"A backbone's side must be a whole number from {MIN_SIDE} to {MAX_SIDE}; "
+                f"got {self.side!r}."
+            )
+
+    def own_size(self) -> Size:
+        return self.side, self.side
+
+    def resources(self) -> str:
+        patch = store.vision_settings(self.weights).get("patch_size")
+        if isinstance(patch, int) and self.side % patch:
+            raise InputError(
+                f'"{self.weights}" has patches of {patch} pixels, which do not fill a side of '
+                f"{self.side}. Use side={math.ceil(self.side / patch) * patch}."
+            )
+        return store.version(self.weights)
+
+    @property
+    def width(self) -> int:
+        """``D``, known without loading the network."""
+        settings = store.vision_settings(self.weights)
+        if "hidden_sizes" in settings:
+            return settings["hidden_sizes"][-1]
+        return settings.get("hidden_size", 768)  # the default of transformers' ViT-like configs
+
+    def __call__(self, frames: Frames) -> Tensor:
+        images = frames.at[self.own_size()]
+        network = _network(self.weights, images.device)
+        # Libraries choose kernels, and so their rounding, by shape. With one shape for every
+        # pass, a frame's tokens do not depend on the size of its batch.
+        size = GPU_PASS if images.is_cuda else 1
+        padded = nn.functional.pad(images, (0, 0, 0, 0, 0, 0, 0, -len(images) % size))
+        tokens = torch.cat([network(part) for part in padded.split(size)])[: len(images)]
+        if tokens.shape[2] != self.width:
+            raise InputError(
+                f'"{self.weights}" gives {tokens.shape[2]} values a patch, which its config does '
+                "not state as hidden_size. Use a network like DINOv2, ViT, SigLIP or ResNet."
+            )
+        return tokens
+
+
+@dataclass(frozen=True)
+class FramePooling(Descriptor):
+    """``(B, 2 * D)`` float16: the backbone's summary of the frame, then its mean patch."""
+
+    backbone: Backbone = field(default_factory=Backbone)
+
+    @property
+    def parts(self) -> Mapping[str, int]:  # type: ignore[override]
+        return dict.fromkeys(("summary", "mean_patch"), self.backbone.width)
+
+    def __call__(self, frames: Frames) -> Tensor:
+        tokens = frames[self.backbone]
+        return torch.cat([tokens[:, 0].half(), tokens[:, 1:].double().mean(1).half()], dim=1)
+
+
+@dataclass(frozen=True)
+class RegionPooling(Descriptor):
+    """``(B, regions, D)`` float16: the mean patch of each region, weighted by their overlap."""
+
+    backbone: Backbone = field(default_factory=Backbone)
+    segmentation: Rsst = field(default_factory=Rsst)
+
+    def regions(self) -> Descriptor:
+        return self.segmentation
+
+    def __call__(self, frames: Frames) -> Tensor:
+        patches = frames[self.backbone][:, 1:]
+        return pool_regions(patches, frames[self.segmentation], self.segmentation.count).half()
+
+
+def pool_regions(patches: Tensor, labels: Tensor, count: int) -> Tensor:
+    """Average, over each region's pixels, the patch in which the pixel lies.
+
+    Args:
+        patches: ``(B, G * G, D)``, row by row.
+        labels: ``(B, H, W)`` integers below ``count``.
+
+    Returns:
+        ``(B, count, D)`` float64, NaN for a label with no pixels.
+    """
+    grid = math.isqrt(patches.shape[1])
+    overlap = cell_histograms(labels, count, (grid, grid)).mT.double()
+    return overlap @ patches.double() / overlap.sum(2, keepdim=True)
+
+
+def product_dtype(device: torch.device) -> torch.dtype:
+    """The narrowest type in which the device multiplies matrices natively."""
+    if device.type == "cuda":
+        return torch.float16
+    has_bfloat16 = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if has_bfloat16 else torch.float32
+
+
+class _Network:
+    """An image tower on one device, from ``(B, 3, S, S)`` uint8 to tokens."""
+
+    def __init__(self, weights: str, device: torch.device) -> None:
+        self.model = store.load_tower(weights, "vision")
+        accepted = inspect.signature(self.model.forward).parameters.keys()
+        self.options = dict.fromkeys(accepted & {"interpolate_pos_encoding"}, True)
+        self.dtype = product_dtype(device)
+        # Only the products are narrow; norms and the sum along the layers keep float32.
+        for layer in self.model.modules():
+            if isinstance(layer, nn.Linear | nn.Conv2d):
+                layer.to(self.dtype)
+        self.model.to(device)
+
+        settings = store.read_json(store.locate(weights) / store.PREPROCESSOR)
+        scale = settings.get("rescale_factor", 1 / 255) if settings.get("do_rescale", True) else 1
+        normalises = settings.get("do_normalize", True)
+        mean, std = (
+            torch.tensor(settings.get(key, 0.5) if normalises else unit).view(-1, 1, 1).to(device)
+            for key, unit in (("image_mean", 0.0), ("image_std", 1.0))
+        )
+        self.gain, self.offset = scale / std, -mean / std
+
+    @torch.no_grad()
+    def __call__(self, images: Tensor) -> Tensor:
+        pixels = images.contiguous() * self.gain + self.offset
+        with torch.autocast(images.device.type, self.dtype, enabled=self.dtype != torch.float32):
+            output = self.model(pixel_values=pixels, **self.options)
+        tokens = output.last_hidden_state.float()
+        if tokens.ndim == 4:
+            tokens = tokens.flatten(2).mT
+        # A class token and registers, where there are any, come before the square of patches.
+        registers = getattr(self.model.config, "num_register_tokens", 0)
+        first_patch = tokens.shape[1] - math.isqrt(tokens.shape[1] - registers) ** 2
+        summary = getattr(output, "pooler_output", None)
+        if summary is None:
+            summary = tokens[:, 0] if first_patch else tokens.mean(1)
+        return torch.cat([summary.float().flatten(1)[:, None], tokens[:, first_patch:]], dim=1)
+
+
+_network = store.once(_Network)

@@ -280,6 +280,17 @@ def same_rows(masks: Tensor) -> list[list[int]]:
     return list(groups.values())
 
 
+def submatrices(matrix: Tensor, rows: Tensor) -> Tensor:
+    """``(B, n, n)`` parts of a square matrix, from ``(B, n)`` indices."""
+    if matrix.is_cuda:
+        return matrix[rows[:, :, None], rows[:, None]]
+    parts = matrix.new_empty(*rows.shape, rows.shape[1])
+    for part, index in zip(parts, rows, strict=True):  # in strips that stay in the cache
+        for strip, some in zip(part.split(64), index.split(64), strict=True):
+            torch.gather(matrix.index_select(0, some), 1, index.expand_as(strip), out=strip)
+    return parts
+
+
 def capped_rows(task: Task, limit: int) -> Tensor:
     """At most ``limit`` judged rows, in order.
 

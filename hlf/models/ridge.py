@@ -12,7 +12,7 @@ from torch.nn.functional import softplus
 
 from hlf.data.collection import ABSENT, PRESENT
 from hlf.models.base import Block, Task
-from hlf.models.kernels import KernelDetector, grid, same_rows, to_kernel
+from hlf.models.kernels import KernelDetector, grid, same_rows, submatrices, to_kernel
 
 _CAUTION = 0.05
 _TOLERANCE = 1e-4  # of the residual, relative to the targets
@@ -53,7 +53,11 @@ class KernelRidge(KernelDetector):
         for fold in range(len(signs)):
             for team in _teams(fitted[fold]):
                 rows = fitted[fold, team].any(0).nonzero()[:, 0]
-                among = distances[rows[:, None], rows] if len(rows) < len(distances) else distances
+                among = (
+                    distances
+                    if len(rows) == len(distances)
+                    else submatrices(distances, rows[None])[0]
+                )
                 kernel = torch.empty_like(among)
                 for gamma in {settings[p][0] for p in team}:
                     problems = [p for p in team if settings[p][0] == gamma]

@@ -2,25 +2,28 @@
 
 With ``w = y * alpha``, the dual is to minimise ``w K w / 2 - y w`` where ``sum(w) = 0`` and each
 ``w`` lies between 0 and ``y * cost``. ADMM alternates between the quadratic with its equality,
-which is one product with the inverse of ``K + rho I``, and the box, which is a clamp. Problems on
-the same rows and gamma share that inverse. The stopping rule is LIBSVM's.
+which is a linear solve with ``K + rho I``, and the box, which is a clamp. Problems on the same
+rows and gamma share one factorisation. The stopping rule is LIBSVM's.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from hlf.models.kernels import same_rows, to_kernel
+from hlf.models.kernels import same_rows, submatrices, to_kernel
 
 TOLERANCE = 1e-3
 MAX_STEPS = 2000
 _STEPS_PER_CHECK = 10
 _RELAXATION = 1.8
+_CPU_PANEL = 320
+_SMALLEST_HALF = 160
 _CPU_BATCH, _GPU_BATCH = 2**21, 2**27  # kernel entries: what fits a cache, and what fills a GPU
 
 
@@ -62,7 +65,7 @@ def solve(distances: Tensor, bounds: Tensor, gammas: Sequence[float], cost: floa
         # Rows that a family leaves out come last, and pad it to the size of the batch.
         rows = (~fitted[problems[:, 0]]).byte().argsort(stable=True)[:, : batch[0].size]
         places = problems[:, :, None], rows[:, None]
-        kernels = _submatrices(distances, rows)
+        kernels = submatrices(distances, rows)
         to_kernel(kernels, kernels.new_tensor([[[f.gamma]] for f in batch]), out=kernels)
         weights, biases, converged = _admm(kernels, bounds[places], cost)
         solution.weights[places] = weights
@@ -94,14 +97,6 @@ def _batches(fitted: Tensor, gammas: Sequence[float]) -> Iterator[list[_Family]]
         del families[: len(batch)]
 
 
-def _submatrices(matrix: Tensor, rows: Tensor) -> Tensor:
-    """``(B, n, n)`` from ``(B, n)`` indices."""
-    if matrix.is_cuda:
-        return matrix[rows[:, :, None], rows[:, None]]
-    strips = matrix.index_select(0, rows.flatten()).unflatten(0, rows.shape)
-    return strips.gather(2, rows[:, None].expand(-1, rows.shape[1], -1))
-
-
 def _admm(kernels: Tensor, bounds: Tensor, cost: float) -> Solution:
     """Solve ``(B, P)`` problems with ``(B, n, n)`` kernels and ``(B, P, n)`` bounds."""
     signs, low, high = bounds.sign(), bounds.clamp(max=0), bounds.clamp(min=0)
@@ -109,40 +104,110 @@ def _admm(kernels: Tensor, bounds: Tensor, cost: float) -> Solution:
     kernels.mul_(real).mul_(real.mT)
     # The best rho follows the kernel's small eigenvalues, which grow as its mean falls.
     mean = kernels.sum((1, 2), keepdim=True) / real.sum(2, keepdim=True).square()
-    rho = (0.8 * (1 - mean) / cost**0.5).clamp(min=0.02)
-    step = _constrained_inverse(kernels, rho, real).mul_(_RELAXATION * rho)
-    pull = signs / rho
+    rho = (0.9 * ((1 - mean).clamp(min=0) / cost).sqrt()).clamp(min=0.02)
+    panels = _factorise(kernels, rho)
+    # Adding this vector, whose sum is 1, changes the gradient equally on all rows.
+    rebalance = _divide_in_place(real.clone(), panels)
+    rebalance /= rebalance.sum(2, True)
+    allowed_excess = 10 * TOLERANCE * high.amax(2, True).clamp(max=1)
 
-    state, weights = torch.zeros_like(bounds), torch.zeros_like(bounds)
-    found, biases = weights.clone(), torch.zeros_like(bounds[..., 0])
-    done = torch.zeros_like(biases, dtype=torch.bool)
+    states = bounds.new_zeros(_STEPS_PER_CHECK + 1, *bounds.shape)
+    weights, found = torch.zeros_like(bounds), torch.zeros_like(bounds)
+    biases = torch.zeros_like(bounds[..., :1])
+    done, smallest_move = biases != 0, torch.full_like(biases, torch.inf)
+    pull, anchor = signs / rho, torch.zeros_like(bounds)
     for _ in range(MAX_STEPS // _STEPS_PER_CHECK):
-        for _ in range(_STEPS_PER_CHECK):
+        for state, following in pairwise(states):
             reflected = torch.add(pull, weights, alpha=2).sub_(state)
-            state.sub_(weights, alpha=_RELAXATION).baddbmm_(reflected, step)
-            torch.clamp(state, low, high, out=weights)
+            free = torch.addcmul(anchor, rho, _divide_in_place(reflected, panels))
+            free.addcmul_(free.sum(2, True), rebalance, value=-1)
+            torch.add(state, free.sub_(weights), alpha=_RELAXATION, out=following)
+            torch.clamp(following, low, high, out=weights)
+        limit, move = _extrapolate(states)
+        # Plain steps always converge, so they take over after a jump that did harm.
+        states[0] = limit.where((move < smallest_move) & limit.isfinite(), states[-1])
+        smallest_move = smallest_move.minimum(move)
+        torch.clamp(states[0], low, high, out=weights)
+
         # Each row that can still move bounds the bias from one side.
         wanted_bias = torch.baddbmm(signs, weights, kernels, alpha=-1)
-        at_least = wanted_bias.where(weights < high, -torch.inf).amax(2)
-        at_most = wanted_bias.where(weights > low, torch.inf).amin(2)
+        at_least = wanted_bias.where(weights < high, -torch.inf).amax(2, True)
+        at_most = wanted_bias.where(weights > low, torch.inf).amin(2, True)
+        bias, excess = ((at_least + at_most) / 2).nan_to_num(0, 0, 0), weights.sum(2, True)
         # A finished problem is frozen, so that slower batch mates do not change it.
-        found = found.where(done[..., None], weights)
-        biases = biases.where(done, ((at_least + at_most) / 2).nan_to_num(0, 0, 0))
-        balanced = weights.sum(2).abs() < 10 * TOLERANCE * high.amax(2).clamp(max=1)
-        done |= (at_least - at_most < TOLERANCE) & balanced
+        found, biases = found.where(done, weights), biases.where(done, bias)
+        done |= (at_least - at_most < TOLERANCE) & (excess.abs() < allowed_excess)
         if done.all():
             break
-    return Solution(found, biases, done)
+        # Stepping from the exact gradient here cancels the rounding error of the factors.
+        pull, anchor = (wanted_bias - bias) * real / rho - weights, weights.clone()
+    return Solution(found, biases[..., 0], done[..., 0])
 
 
-def _constrained_inverse(kernels: Tensor, rho: Tensor, real: Tensor) -> Tensor:
-    """The inverse of ``K + rho I`` among the vectors that sum to 0 over the ``real`` rows."""
-    shifted = kernels.clone()
-    shifted.diagonal(dim1=1, dim2=2).add_(rho[..., 0])
-    inverse = _invert(shifted)
-    sums = real @ inverse
-    return inverse.baddbmm_(sums.mT, sums / sums.sum(2, keepdim=True), alpha=-1)
+def _extrapolate(states: Tensor) -> tuple[Tensor, Tensor]:
+    """Where ``(steps + 1, B, P, n)`` states are heading, and their last move's squared length.
+
+    This is reduced rank extrapolation: the mix of the states whose moves cancel best.
+    """
+    moves = states.diff(dim=0).permute(1, 2, 0, 3).double()
+    gram = moves @ moves.mT
+    last = gram[..., -1, -1:].clone()
+    gram.diagonal(dim1=2, dim2=3).add_(1e-6 * last)
+    mix = torch.linalg.solve_ex(gram, torch.ones_like(gram[..., :1])).result
+    mix = (mix / mix.sum(2, True)).float().permute(2, 0, 1, 3)
+    return states[-1] + (mix * (states[1:] - states[-1])).sum(0), last.float()
 
 
-def _invert(matrices: Tensor) -> Tensor:
-    return torch.cholesky_inverse(torch.linalg.cholesky(matrices.mT)).mT
+def _factorise(kernels: Tensor, rho: Tensor) -> list[Tensor]:
+    """Factor ``K + rho I`` as ``U.T D U`` in blocks of rows, each kept as ``[D^-1, -U]``.
+
+    A CPU takes many blocks, for a third of an inverse's arithmetic. A GPU takes one, the inverse
+    itself, so that a step is a single product.
+    """
+    size = kernels.shape[1]
+    height = size if kernels.is_cuda else _CPU_PANEL
+    panels = [kernels[:, top : top + height, top:].clone() for top in range(0, size, height)]
+    for index, panel in enumerate(panels):
+        pivot, across = panel[..., :height], panel[..., height:]
+        pivot.diagonal(dim1=1, dim2=2).add_(rho[..., 0])
+        _invert_in_place(pivot)
+        multipliers = (pivot @ across).neg_() if across.numel() else across
+        for later in panels[index + 1 :]:
+            width = later.shape[2]
+            later.baddbmm_(across[..., -width:][..., :height].mT, multipliers[..., -width:])
+        across.copy_(multipliers)
+    return panels
+
+
+def _divide_in_place(vectors: Tensor, panels: list[Tensor]) -> Tensor:
+    """Multiply ``(B, P, n)`` vectors by the inverse of the matrices that were factorised."""
+    for panel in panels[:-1]:
+        height, width = panel.shape[1:]
+        tail = vectors[..., -width:]
+        tail[..., height:].add_(tail[..., :height] @ panel[..., height:])
+    for panel in reversed(panels):
+        height, width = panel.shape[1:]
+        tail = vectors[..., -width:]
+        tail[..., :height] = tail @ panel.mT
+    return vectors
+
+
+def _invert_in_place(matrices: Tensor) -> None:
+    """Invert positive definite matrices by halves, so that batched products do the work."""
+    size = matrices.shape[1]
+    if size <= _SMALLEST_HALF:
+        identity = torch.eye(size, device=matrices.device)
+        factor = torch.linalg.cholesky_ex(matrices).L
+        root = torch.linalg.solve_triangular(factor, identity, upper=False)
+        matrices.copy_(root.mT @ root)
+        return
+    half = size // 32 * 16
+    first, across = matrices[:, :half, :half], matrices[:, :half, half:]
+    mirror, second = matrices[:, half:, :half], matrices[:, half:, half:]
+    _invert_in_place(first)
+    solved = first @ across
+    second -= mirror @ solved
+    _invert_in_place(second)
+    across.copy_(solved @ second).neg_()
+    first -= across @ solved.mT
+    mirror.copy_(across.mT)

@@ -1,0 +1,89 @@
+"""Labels given by folders: ``sky/a.jpg``, or ``train/sky/a.jpg``."""
+
+import hashlib
+import os
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import xxhash
+
+from hlf.data.cells import BLANK, SPLITS, fold, number_concepts, number_distinct
+from hlf.data.collection import ABSENT, PRESENT, Collection
+from hlf.data.pooling import Judgments, Traced, first_rows
+from hlf.errors import InputError
+from hlf.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_hidden, walk
+
+
+def read_concept_folders(root: Path) -> Traced:
+    """An image is present for each folder that holds it, a link to it or a copy of it."""
+    tops = _subfolders(root)
+    parts = {top: SPLITS[fold(top.name)] for top in tops if fold(top.name) in SPLITS}
+    if len(parts) == 1 and len(tops) > 1:  # "train" is a concept too
+        parts = {}
+    notes = [
+        f"{top} is left out: it is not named train, val or test."
+        for top in tops
+        if parts and top not in parts
+    ]
+    found: list[tuple[str, str, str, str, str]] = []
+    unused = 0
+    for part, split in (parts or {root: ""}).items():
+        unused += sum(_is_media(entry.name) for entry in part.iterdir())
+        for folder in _subfolders(part):
+            prefix = f"{folder}{os.sep}"
+            for below, file, target in sorted(walk(folder, IMAGE_SUFFIXES + VIDEO_SUFFIXES)):
+                if below.lower().endswith(VIDEO_SUFFIXES):
+                    unused += 1
+                else:
+                    found.append((prefix + below, file, target, split, folder.name))
+    if unused:
+        notes.append(f"{root}: {unused:,} files are left out, as videos or in no concept's folder.")
+
+    paths, files, targets, splits, names = np.array(found, dtype=object).reshape(-1, 5).T
+    codes, concepts = number_concepts(names)
+    if len(concepts) < 2:
+        raise InputError(
+            f"Found no labels in {root}. Name a label table in data.path, or a folder that holds "
+            "labels.csv or two or more folders of images, each named after a concept."
+        )
+    originals = _originals(targets.tolist())
+    groups, _ = number_distinct([*map(str.__add__, splits, originals)])
+    firsts = first_rows(groups)
+    judgments = Judgments(groups, codes, np.full(len(codes), PRESENT, np.int8), paths.__getitem__)
+    labels = judgments.table(paths[firsts], concepts)
+    labels[labels == BLANK] = ABSENT
+    columns = {"path": paths[firsts], "file": files[firsts], "split": splits[firsts]}
+    return Traced(
+        Collection.of(columns, concepts, labels, notes=notes),
+        lambda keyframe, concept: f"the folder of {judgments.origin(keyframe, concept)}",
+    )
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not is_hidden(path.name) and path.is_dir())
+
+
+def _is_media(name: str) -> bool:
+    return not is_hidden(name) and name.lower().endswith(IMAGE_SUFFIXES + VIDEO_SUFFIXES)
+
+
+def _originals(files: list[str]) -> list[str]:
+    """For each file, the first with its name and bytes. Only files of one size are read."""
+    groups = [list(dict.fromkeys(files))]
+    for key in (os.path.basename, os.path.getsize, _digest):
+        alike = defaultdict(list)
+        for number, group in enumerate(groups):
+            for file in group:
+                try:
+                    alike[number, key(file)].append(file)
+                except OSError:  # it will be reported as unreadable
+                    continue
+        groups = [group for group in alike.values() if len(group) > 1]
+    original = {copy: group[0] for group in groups for copy in group}
+    return [original.get(file, file) for file in files]
+
+
+def _digest(file: str) -> bytes:
+    with Path(file).open("rb") as stream:
+        return hashlib.file_digest(stream, xxhash.xxh3_128).digest()

@@ -1,0 +1,202 @@
+"""Reading a picture as a viewer shows it: upright, in 8-bit sRGB."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import TYPE_CHECKING, BinaryIO
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from hlf.errors import InputError
+
+if TYPE_CHECKING:
+    from PIL.ImageCms import ImageCmsTransform
+    from torch import Tensor
+
+MAX_PIXELS = 300_000_000
+
+# Pillow's own limit is one for the whole process, and warns from 89 megapixels.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+Image.preinit()
+
+# Named, so that no file reaches Pillow's rarer plugins, one of which runs Ghostscript.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000")
+_TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
+_TURN_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_SIDEWAYS = (5, 6, 7, 8)
+
+
+class UnreadableImage(InputError):
+    """A file that gives no picture. ``reason`` says why, without the path."""
+
+    def __init__(self, path: str | os.PathLike[str], reason: str) -> None:
+        super().__init__(os.fspath(path), reason)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f'Cannot read the image "{self.args[0]}": {self.reason}.'
+
+
+def read_image(path: str | os.PathLike[str]) -> Tensor:
+    """The picture at full size: ``(3, H, W)`` uint8, upright, in sRGB.
+
+    Raises:
+        InputError: The file is missing, damaged, too large or no picture.
+    """
+    import torch
+
+    return torch.from_numpy(np.asarray(load_image(path)).transpose(2, 0, 1).copy())
+
+
+def load_image(
+    path: str | os.PathLike[str], at_least: tuple[int, int] | None = None
+) -> Image.Image:
+    """The first frame, upright, in sRGB, with anything transparent laid on white. Thread-safe.
+
+    Args:
+        at_least: An upright ``(width, height)``. A picture several times this size is shrunk by
+            a whole factor, never below it, which for a JPEG saves most of the decoding.
+    """
+    with _opened(path) as stored:
+        orientation = _orientation(stored)
+        if at_least and orientation in _SIDEWAYS:
+            at_least = at_least[::-1]
+        if at_least and stored.format in ("JPEG", "MPO"):
+            stored.draft(None, at_least)
+        stored.load()
+        image = _opaque(_eight_bit(stored))
+        if at_least:
+            factor = min(image.width // at_least[0], image.height // at_least[1])
+            image = image.reduce(factor) if factor > 1 else image
+        image = _in_srgb(image, stored.info.get("icc_profile"))
+        if orientation in _TURN_UPRIGHT:
+            image = image.transpose(_TURN_UPRIGHT[orientation])
+    image.info = {}  # or a copy, once saved, would be turned and converted a second time
+    return image
+
+
+def image_size(path: str | os.PathLike[str]) -> tuple[int, int]:
+    """The upright ``(width, height)``, from the header."""
+    with _opened(path) as stored:
+        return stored.size[::-1] if _orientation(stored) in _SIDEWAYS else stored.size
+
+
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
+    """Yield the undecoded picture, and report any failure to decode it as UnreadableImage."""
+    try:
+        with open(path, "rb") as file:  # noqa: PTH123 - making a Path would slow small pictures
+            if not file.peek(1):
+                raise ValueError("the file is empty")
+            image = _identify(file)
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            yield image
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise UnreadableImage(path, _TOO_LARGE) from None
+    except UnidentifiedImageError:
+        raise UnreadableImage(path, "not a picture in a known format") from None
+    except (MemoryError, ImportError):
+        raise
+    except Exception as error:  # on damaged data, decoders raise errors of every kind
+        reason = getattr(error, "strerror", None) or str(error).strip() or "the file is damaged"
+        raise UnreadableImage(path, reason.rstrip(".")) from error
+
+
+def _identify(file: BinaryIO) -> Image.Image:
+    try:
+        return Image.open(file, formats=_FORMATS)
+    except UnidentifiedImageError:
+        import pillow_heif
+
+        pillow_heif.register_heif_opener()
+        return Image.open(file, formats=("HEIF",))
+
+
+def _orientation(image: Image.Image) -> int:
+    """The EXIF orientation that the decoder leaves for us to undo."""
+    if image.format == "TIFF":
+        return 1
+    if image.format == "PNG" and "exif" not in image.info:
+        image.info["exif"] = _late_png_exif(image)
+    try:
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # damaged metadata does not spoil the picture
+        return 1
+
+
+def _late_png_exif(image: Image.Image) -> bytes | None:
+    """An eXIf chunk after the pixels, which Pillow would find only by decoding them."""
+    file = image.fp  # type: ignore[attr-defined]
+    file.seek(8)
+    while len(head := file.read(8)) == 8 and head[4:].isalpha():
+        length = int.from_bytes(head[:4])
+        if head[4:] == b"eXIf":
+            return file.read(min(length, 2**20))
+        file.seek(length + 4, os.SEEK_CUR)
+    return None
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    """Scale deep greys, which Pillow would clip. It scales deep colour itself."""
+    if image.mode != "F" and not image.mode.startswith("I"):
+        return image
+    values = np.asarray(image)
+    if image.mode == "F":
+        white = 1 if np.nanmax(values) < 2 else 255
+    else:
+        bits = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, (16,))[0]
+        white = 2 ** min(bits, 16) - 1
+    grey = np.nan_to_num(values.astype(np.float32) * (255 / white), copy=False)
+    if "transparency" in image.info:
+        grey[values == image.info["transparency"]] = 255
+    return Image.fromarray(grey.clip(0, 255).round().astype(np.uint8))
+
+
+def _opaque(image: Image.Image) -> Image.Image:
+    """The picture with no alpha and no palette, in the colour space of its profile."""
+    if image.mode in ("RGB", "L", "CMYK") and "transparency" not in image.info:
+        return image
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    if not image.has_transparency_data:
+        return image.convert(mode)
+    layer = image.convert(mode + "A")
+    canvas = Image.new(mode, image.size, "white")
+    canvas.paste(layer, mask=layer)
+    return canvas
+
+
+def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    if profile and (transform := _srgb_transform(profile, image.mode)):
+        return transform.apply(image)
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+@lru_cache(maxsize=32)
+def _srgb_transform(profile: bytes, mode: str) -> ImageCmsTransform | None:
+    """None for a profile that is sRGB already, or that viewers would ignore as unusable."""
+    from PIL import ImageCms
+
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
+    except (OSError, TypeError, ImageCms.PyCMSError):
+        return None
+    cube = np.mgrid[0:256:17, 0:256:17, 0:256:17].reshape(3, 64, 64).transpose(1, 2, 0)
+    probe = Image.fromarray(cube.astype(np.uint8)).convert(mode)
+    change = np.asarray(transform.apply(probe), dtype=int) - np.asarray(probe.convert("RGB"))
+    return transform if np.abs(change).max() > 1 else None

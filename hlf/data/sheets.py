@@ -47,7 +47,7 @@ def read_sheet(path: Path) -> Sheet:
     sheet = _read_workbook(path) if path.suffix.lower() in WORKBOOK_SUFFIXES else _read_csv(path)
     if sheet is None:
         raise InputError(
-            f'{path} has no header row with a column named "path". Start the table with a row '
+            f'{path} has no header row that names "path" and labels. Start the table with a row '
             'such as "path,sky,snow", or "video,start,end,concept" for time ranges.'
         )
     return sheet
@@ -71,9 +71,6 @@ def _read_csv(path: Path) -> Sheet | None:
             )
             if _header_position(list(top)) is not None:
                 return _tabulate(path, _csv_rows(path, lines, delimiter), delimiter, ragged=False)
-    if next((line for line in lines if line.strip()), "").strip('\r\n" ').casefold() == "path":
-        rows = _csv_rows(path, lines, ",")  # a list of images, with no concept yet
-        return _tabulate(path, rows, ",", ragged=False, header_at=0)
     return None
 
 
@@ -133,16 +130,11 @@ def _as_text(value: Any) -> str:
 
 
 def _tabulate(
-    path: Path,
-    rows: Iterator[list[str]],
-    delimiter: str,
-    *,
-    ragged: bool,
-    header_at: int | None = None,
+    path: Path, rows: Iterator[list[str]], delimiter: str, *, ragged: bool
 ) -> Sheet | None:
     """``ragged`` allows cells beyond the header, which in text mean an unquoted delimiter."""
     top = list(islice(rows, _HEADER_WITHIN_ROWS))
-    position = _header_position(top) if header_at is None else header_at
+    position = _header_position(top)
     if position is None:
         return None
     header = [unguard_cell(cell.strip()) for cell in top[position]]

@@ -26,9 +26,10 @@ def read_voc(root: Path, images: Path | None) -> Traced:
     ]
     ids: dict[str, int] = {}
     entries: list[int] = []
-    for index, (file, _, _) in enumerate(lists):
+    for index, (file, _, part) in enumerate(lists):
         listed = _read_list(file)
-        if any(label != UNJUDGED for _, _, label in listed):  # withheld test labels are all 0
+        withheld = part == "test" and all(label == UNJUDGED for _, _, label in listed)
+        if not withheld:
             for number, name, label in listed:
                 entries += (index, number, ids.setdefault(name, len(ids)), label)
     if not entries:

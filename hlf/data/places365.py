@@ -1,0 +1,105 @@
+"""Places365 (Zhou et al., 2017) as a collection, with its scenes grouped into concepts."""
+
+import os
+import shutil
+import tarfile
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from torchvision.datasets import Places365
+
+from hlf.data.cells import fold, number_concepts
+from hlf.data.collection import ABSENT, PRESENT, Collection
+from hlf.data.locating import locate, require_found
+from hlf.errors import InputError, suggest
+
+
+class _Places(Places365):
+    """Fetches photos only when asked to, and accepts a folder that holds a subset."""
+
+    def _check_integrity(self, file: str, md5: str, download: bool) -> bool:
+        return Path(file).is_file()  # archives are still checked as they are downloaded
+
+    def fetch_images(self) -> None:
+        """Unpack aside and rename, since torchvision takes a half-unpacked folder for whole."""
+        root, final = Path(self.root), Path(self.images_dir)
+        if final.is_dir():
+            return
+        with FileLock(root / ".download.lock"):
+            if final.is_dir():
+                return
+            staging = root / ".download"
+            for unfinished in staging.glob("*/"):
+                shutil.rmtree(unfinished)
+            self.root = str(staging)
+            self.download_images()
+            Path(self.images_dir).rename(final)
+            self.root = str(root)
+            shutil.rmtree(staging)
+
+
+def read_places365(
+    root: Path | str, scenes: Mapping[str, Sequence[str]], *, train_per_scene: int = 0
+) -> Collection:
+    """The 256x256 photos below ``root``, which are downloaded if they are missing.
+
+    Args:
+        scenes: For each concept, the scenes that show it, such as ``desert/sand``. It is absent
+            from the photos of every other scene.
+        train_per_scene: With 0, the validation photos alone, not yet split. Otherwise so many
+            training photos of each scene too, and the validation photos are the test set.
+    """
+    if not isinstance(train_per_scene, int) or train_per_scene < 0:
+        raise InputError(f"data.train_per_scene is {train_per_scene}. Set a whole number from 0.")
+    root = Path(root).expanduser().absolute()
+    photos: list[tuple[str, int, str]] = []
+    try:
+        validation = _Places(root, "val", small=True)
+        concepts, by_scene = _scene_labels(scenes, validation.class_to_idx)
+        validation.fetch_images()
+        if train_per_scene:
+            training = _Places(root, "train-standard", small=True)
+            training.fetch_images()
+            seen = Counter[int]()
+            for file, scene in training.imgs:
+                seen[scene] += 1
+                if seen[scene] <= train_per_scene:
+                    photos.append((file, scene, "train"))
+    except InputError:
+        raise
+    except (OSError, RuntimeError, ValueError, tarfile.TarError) as error:
+        raise InputError(
+            f"Cannot get Places365 into {root}: {error}. Check the network and the disk, "
+            "or set data.root to a folder that holds it."
+        ) from error
+    photos += [(file, scene, "test" if train_per_scene else "") for file, scene in validation.imgs]
+
+    written, scene_numbers, splits = zip(*photos, strict=True)
+    paths = [file.removeprefix(f"{root}{os.sep}") for file in written]
+    files = locate(paths, [root])
+    advice = "Remove their folder, and it will be downloaded again."
+    require_found(files, paths, lambda _: str(root), advice)
+    columns = {"path": paths, "file": files, "split": splits}
+    return Collection.of(columns, concepts, by_scene[list(scene_numbers)])
+
+
+def _scene_labels(
+    scenes: Mapping[str, Sequence[str]], categories: Mapping[str, int]
+) -> tuple[list[str], np.ndarray]:
+    """The concepts, and their labels for each scene number: ``(scenes, concepts)``."""
+    numbers = {name[len("/a/") :]: number for name, number in categories.items()}
+    known = {**categories, **numbers}
+    codes, concepts = number_concepts([str(concept) for concept in scenes])
+    labels = np.full((max(numbers.values()) + 1, len(concepts)), ABSENT, dtype=np.int8)
+    for code, (concept, names) in zip(codes, scenes.items(), strict=True):
+        for name in map(str, [names] if isinstance(names, str) else names or ()):
+            if fold(name) not in known:
+                raise InputError(
+                    f'data.scenes.{concept}: Places365 has no scene "{name}". '
+                    + suggest(name, numbers)
+                )
+            labels[known[fold(name)], code] = PRESENT
+    return concepts, labels

@@ -1,0 +1,106 @@
+import datetime
+
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hlf.data import sheets, text_files
+from hlf.data.sheets import read_sheet
+from hlf.errors import InputError
+from hlf.files import write_csv
+from tests.data.label_files import write
+
+
+def workbook(path, **pages):
+    book = openpyxl.Workbook()
+    for name, rows in pages.items():
+        page = book.create_sheet(name)
+        for row in rows:
+            page.append(row)
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_tables_as_spreadsheets_save_them(tmp_path, delimiter, newline):
+    text = '\ufeffVideo,,\n\n Path ,sky,\n"é (1).jpg" , 1\xa0,\n,,\n007\n Path ,sky,\n'
+    path = write(tmp_path / "t.csv", text.replace(",", delimiter).replace("\n", newline))
+    sheet = read_sheet(path)
+    assert sheet.cells.to_dict("index") == {
+        4: {"Path": "é (1).jpg", "sky": "1"},
+        6: {"Path": "007", "sky": ""},
+    }
+    assert (sheet.title, sheet.delimiter) == ([["Video", "", ""], []], delimiter)
+
+
+@given(st.lists(st.text("=+-@'\",;\n a0é", min_size=1).map(str.strip).filter(bool), min_size=2))
+def test_what_hlf_writes_reads_back_unchanged(tmp_path_factory, texts):
+    path = tmp_path_factory.mktemp("sheet") / "t.csv"
+    write_csv(path, pd.DataFrame({"path": texts, texts[0]: texts[::-1]}))
+    cells = read_sheet(path).cells
+    assert cells.to_dict("list") == {"path": texts, texts[0]: texts[::-1]}
+
+
+def test_a_workbook_gives_the_text_of_its_cells(tmp_path):
+    rows = [
+        ["Labels"],
+        ["path", 2024, "t"],
+        ["007", True, datetime.time(0, 1, 23)],
+        [],
+        ["b", 1.0, datetime.timedelta(hours=25, seconds=1.5), None, "a remark"],
+    ]
+    sheet = read_sheet(workbook(tmp_path / "t.xlsx", about=[["Read me"]], labels=rows))
+    assert sheet.cells.to_dict("split") == {
+        "index": [3, 5],
+        "columns": ["path", "2024", "t", ""],
+        "data": [["007", "True", "00:01:23", ""], ["b", "1", "25:00:01.500", "a remark"]],
+    }
+
+
+def test_tables_on_two_sheets_are_ambiguous(tmp_path):
+    rows = [["path", "sky"], ["a.jpg", 1]]
+    with pytest.raises(InputError, match="several sheets: train, test"):
+        read_sheet(workbook(tmp_path / "t.xlsx", train=rows, test=rows))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", b"path,sky\r\na,1\r\n\xe9,0", "line 3: this is not UTF-8.*CSV UTF-8"),
+        ("t.csv", "path,sky".encode("utf-16"), "line 1: this is not UTF-8"),
+        ("t.csv", b"", "no header row"),
+        ("t.csv", b"a.jpg,1\nb.jpg,0", "no header row"),
+        ("t.csv", b"path,tags\na.jpg,sky,road", "row 2 has 3 cells"),
+        ("t.csv", b'path,sky,note\na,1,"oh\nb,0,\n', "line 2: a cell does not end"),
+        ("t.csv", b'path,sky,note\na,1,"oh\nb,0,"hm"\n', "line 2: a cell does not end"),
+        ("t.xlsx", b"path,sky", "as a workbook"),
+        ("t.ods", b"", "Save it as .xlsx"),
+    ],
+)
+def test_unreadable_tables_say_why(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read_sheet(tmp_path / name)
+
+
+def test_a_huge_file_is_refused_by_its_size(tmp_path):
+    with (tmp_path / "t.csv").open("wb") as file:
+        file.truncate(text_files.MAX_BYTES + 1)
+    with pytest.raises(InputError, match="limit of 1,000 MB"):
+        read_sheet(tmp_path / "t.csv")
+
+
+def test_a_workbook_is_measured_unpacked(tmp_path, monkeypatch):
+    path = workbook(tmp_path / "t.xlsx", labels=[["path", "sky"], ["a" * 30_000, 1]])
+    monkeypatch.setattr(text_files, "MAX_BYTES", 2 * path.stat().st_size)
+    with pytest.raises(InputError, match="over the limit"):
+        read_sheet(path)
+
+
+def test_short_rows_under_a_wide_header_count_as_cells(tmp_path, monkeypatch):
+    monkeypatch.setattr(sheets, "MAX_CELLS", 10)
+    with pytest.raises(InputError, match="over 10 cells"):
+        read_sheet(write(tmp_path / "t.csv", "path,a,b,c\nx\ny\nz\n"))

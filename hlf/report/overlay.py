@@ -46,4 +46,4 @@ def region_picture(region_type: RegionType) -> Image.Image:
     """A thesaurus entry, lit up in the keyframe that it comes from."""
     image = Image.open(BytesIO(region_type.preview)).convert("RGB")
     labels = Image.open(BytesIO(region_type.region_map))
-    return overlay(image, labels, np.arange(256) == region_type.label)
+    return overlay(np.asarray(image), np.asarray(labels), np.arange(256) == region_type.label)

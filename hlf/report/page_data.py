@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hlf.data.collection import COLUMNS, UNJUDGED
+from hlf.data.collection import ABSENT, UNJUDGED
 from hlf.report.ranking import Ranking
 from hlf.report.results import Results
 
@@ -73,7 +73,6 @@ def page_data(results: Results, folder: Path) -> dict[str, Any]:
         ],
         "pictures": [b64encode(picture).decode() for picture in pictures],
         "page": PAGE,
-        "reserved": list(COLUMNS),
     }
 
 
@@ -114,6 +113,7 @@ def _concept(
         "hasThreshold": ranking.threshold is not None,
         "detected": ranking.detected,
         "counts": {kind: len(found) for kind, found in outcomes.items()},
+        "absent": int(np.count_nonzero(ranking.labels == ABSENT)),
         "examples": {kind: np.searchsorted(places, at).tolist() for kind, at in examples.items()},
         "curve": ranking.curve(CURVE_POINTS).round(5).tolist(),
         "highlights": highlights,

@@ -25,9 +25,10 @@ _COLOURS = (
     "#18a5c4", "#c9a008", "#d867b0", "#8a6248", "#7d8595",
 )  # fmt: skip
 _MARKERS = "osD"
+_THIN: dict[str, Any] = {"linewidth": 1.2, "alpha": 0.8}
 _MAX_NAMED_LINES = 24
 _MAX_NAME = 40
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # users' names may hold dollar signs
     "text.usetex": False,
     "text.color": _INK,
@@ -57,12 +58,12 @@ def plot_recall_precision(path: Path, curves: Mapping[str, Sequence[float]]) -> 
         lines = []
         for (name, curve), look in zip(known.items(), _looks(len(known)), strict=False):
             recall = np.linspace(0, 1, len(curve))
-            thin = {"linewidth": 1.2, "markersize": 3, "alpha": 0.8} if len(known) > 1 else {}
-            lines.append((name, *axes.plot(recall, curve, **look | thin)))
+            style = _THIN | look if len(known) > 1 else look
+            lines.append((name, axes.plot(recall, curve, **style)[0]))
         lines = lines if len(lines) <= _MAX_NAMED_LINES else []
         if len(known) > 1:
             mean = np.mean([*known.values()], axis=0)
-            lines.insert(0, ("mean", *axes.plot(recall, mean, "o-", color=_INK, linewidth=2.6)))
+            lines.insert(0, ("mean", axes.plot(recall, mean, "o-", color=_INK, linewidth=2.6)[0]))
         axes.set(xlabel="Recall", ylabel="Precision", xlim=(-0.01, 1.01), ylim=(-0.01, 1.02))
         axes.grid()
         _legend(axes, lines)
@@ -102,7 +103,7 @@ def plot_lines(
         drawn = []
         for (name, values), look in zip(lines.items(), _looks(len(lines)), strict=False):
             y = np.array(values, dtype=float)[order]
-            drawn.append((name, *axes.plot(at[order], y, markevery=len(at) // 25 + 1, **look)))
+            drawn.append((name, axes.plot(at[order], y, markevery=len(at) // 25 + 1, **look)[0]))
             if spread and name in spread:
                 reach = np.array(spread[name], dtype=float)[order]
                 band = {"color": look["color"], "alpha": 0.13, "linewidth": 0}
@@ -133,7 +134,7 @@ def _looks(lines: int) -> Iterable[dict[str, Any]]:
     if lines > _MAX_NAMED_LINES:
         return itertools.repeat({"color": "#b4bce8", "linewidth": 0.8})
     pairs = itertools.product(_MARKERS, _COLOURS)
-    return ({"color": colour, "marker": marker, "markersize": 4.5} for marker, colour in pairs)
+    return ({"color": colour, "marker": marker, "markersize": 4} for marker, colour in pairs)
 
 
 def _legend(axes: Axes, lines: Sequence[tuple[str, Any]]) -> None:

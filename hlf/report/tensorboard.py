@@ -31,7 +31,7 @@ from hlf.report.text import figure, printable
 
 THRESHOLDS = 501
 TOP_KEYFRAMES = 12
-REGION_TYPES_PER_SHEET = 48
+REGION_TYPES_PER_SHEET = 25
 _CAPTION_HEIGHT = 18
 _GREY = "#30333d"
 _LABEL_COLOURS = {PRESENT: "#12804d", ABSENT: "#cf3040"}
@@ -57,17 +57,19 @@ class Board(Observer):
         """Write the final figures, PR curves and pictures, and the run's row of the HParams tab."""
         self._figures(results.metrics or {})
         settings = {printable(key): _setting(value) for key, value in hparams.items()}
-        self._write(hparams_pb(settings, trial_id=printable(self._folder)).value)
+        trial = f"{self._folder.parent.name} ({self._folder})"  # the tab shows only its start
+        self._write(hparams_pb(settings, trial_id=printable(trial)).value)
         for index, name in enumerate(results.shots.concepts):
             ranking = Ranking.of(results, index)
             if (ranking.labels == PRESENT).any():
                 self._write([_pr_curve(f"pr/{name}", ranking)])
             if tiles := _top_tiles(results, ranking):
                 self._write([_sheet(f"top_keyframes/{name}", tiles, columns=4, width=176)])
-        for step, start in enumerate(range(0, len(results.region_types), REGION_TYPES_PER_SHEET)):
+        for start in range(0, len(results.region_types), REGION_TYPES_PER_SHEET):
             entries = results.region_types[start : start + REGION_TYPES_PER_SHEET]
             tiles = [(region_picture(entry), entry.name, _GREY) for entry in entries]
-            self._write([_sheet("thesaurus/region_types", tiles, columns=8, width=112)], step)
+            tag = f"region_types/{start + 1}-{start + len(tiles)}"
+            self._write([_sheet(tag, tiles, columns=5, width=128)])
 
     def against(
         self, key: str, values: Sequence[float], curves: Mapping[str, Sequence[float]]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
@@ -72,11 +72,11 @@ class Terminal(Observer):
     def note(self, message: str) -> None:
         self._console.print(Text(printable(message)), soft_wrap=True)
 
-    def progress(
-        self, description: str, total: int
-    ) -> AbstractContextManager[Callable[[int], None]]:
+    @contextmanager
+    def progress(self, description: str, total: int) -> Iterator[Callable[[int], None]]:
         show = self._bar if self._console.is_interactive else self._lines
-        return show(printable(description), total)
+        with show(printable(description), total) as advance:
+            yield advance
 
     @contextmanager
     def _bar(self, description: str, total: int) -> Iterator[Callable[[int], None]]:

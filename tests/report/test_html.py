@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from hlf.data.collection import Collection, Skipped
+from hlf.data.reading import read_collection
 from hlf.files import guard_cell
 from hlf.report import page_data
 from tests.report.samples import GREY, ODD_NAMES, RIGHT_THIRD, explain_left, judged, results_of
@@ -32,12 +33,16 @@ def press(page, *keys):
         page.keyboard.press(key)
 
 
-def saved_marks(page):
+def save_marks(page):
     if not page.is_visible("#marks"):
         page.click("#open-marks")
     with page.expect_download() as download:
         page.click("#save")
-    with download.value.path().open(encoding="utf-8", newline="") as file:
+    return download.value
+
+
+def saved_marks(page):
+    with save_marks(page).path().open(encoding="utf-8", newline="") as file:
         return list(csv.reader(file))
 
 
@@ -56,6 +61,13 @@ def test_labels_give_the_curve_the_channels_and_the_mistakes(show):
     assert "precision 0.667, recall 0.667" in page.inner_text(".curve + p")
     cells = [cell.strip() for cell in texts(page, ".panel tbody td")]
     assert cells == ["edges", "", "0.250", "-", "0.125", "<i>", "", "0.500", "-", "-"]
+
+
+def test_with_one_channel_the_decisions_are_counted(show):
+    labels = [1, 0, 0, 1, 1, 1, 0, 0, 0, 0, -1]
+    page = show(results_of(np.linspace(1, 0, 11), labels, thresholds=np.array([0.75])))
+    page.click("#views >> text=Accuracy")
+    assert texts(page, ".matrix b") == ["1", "2", "3", "4"]
 
 
 def test_the_overlay_and_the_thesaurus_light_up_the_right_regions(show):
@@ -101,6 +113,25 @@ def test_marks_survive_a_reload_and_a_rerun_and_are_saved_as_labels(show):
         ["/photos/1.jpg", "/v/a.mp4", "8", repr(1 / 3), "2", "1", "0", ""],
         ["/photos/2.jpg", "b", "1", "", "", "1", "", "0"],
     ]
+
+
+def test_saved_marks_are_read_together_with_earlier_labels(show, tmp_path):
+    files = [tmp_path / name for name in ("old.jpg", "=a;b.jpg", "é, c.jpg")]
+    for file in files:
+        file.write_bytes(GREY + file.name.encode())
+    (tmp_path / "labels.csv").write_text("path,text\nold.jpg,1\n")
+    columns = {"file": [*map(str, files[1:])]}
+    page = show(results_of([[2] * 3, [1] * 3], None, ("text", "=1+1", "tags"), columns))
+    press(page, "y", "n", "]", "n", "]", "ArrowRight", "y")
+    save_marks(page).save_as(tmp_path / "downloads" / "marks.csv")
+
+    tables = [tmp_path / "labels.csv", tmp_path / "downloads" / "marks.csv"]
+    read = read_collection(tables, cache=tmp_path / "cache")
+    rows = read.keyframes["file"].tolist()
+    read = read.take(np.array([rows.index(str(file)) for file in files]))
+    assert read.concepts == ("text", "=1+1", "tags (concept)")
+    assert read.labels.tolist() == [[1, -1, -1], [1, 0, -1], [0, -1, 1]]
+    assert read.keyframes["picked"].tolist() == [False, True, True]
 
 
 def test_a_searchs_column_can_be_renamed_but_not_to_a_reserved_one(show):
@@ -169,7 +200,10 @@ def video_results(path):
     """The middle one of three shots ranks first, and has three keyframes."""
     shot = np.array([0, 1, 1, 1, 2])
     columns = {name: [str(path)] * 5 for name in ("path", "video", "source")}
-    columns |= {"file": [f"/k/{row}.jpg" for row in range(5)], "shot": shot.astype(str)}
+    files = [path.with_name(f"{row}.jpg") for row in range(5)]
+    for file in files:
+        file.write_bytes(GREY)
+    columns |= {"file": [*map(str, files)], "shot": shot.astype(str)}
     keyframes = Collection.of(columns | {"start_s": shot / 2, "end_s": shot / 2 + 0.5}, ["sky"])
     best = np.array([0, 2, 4])
     shots = keyframes.take(best)
@@ -211,7 +245,7 @@ def test_the_timeline_opens_a_shot_whose_keyframes_stand_in_for_an_unplayable_vi
     press(page, "y")
     assert "0:01.0 \N{EN DASH} 0:01.5" in texts(page, "#details dd")
     press(page, "Escape")
-    assert [row[0] for row in saved_marks(page)[1:]] == ["/k/2.jpg"]
+    assert [row[0] for row in saved_marks(page)[1:]] == [str(tmp_path / "2.jpg")]
 
 
 def test_a_long_ranking_is_cut_openly_and_keeps_its_worst_miss(show, monkeypatch):

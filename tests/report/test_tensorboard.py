@@ -72,10 +72,10 @@ def test_a_pr_curve_has_its_stated_length_and_reaches_full_recall(tmp_path, shot
 
 def test_unlabelled_results_get_pictures_and_no_curve(tmp_path):
     with Board(tmp_path) as board:
-        board.results(results_of([0.5, 0.2], region_types=[RIGHT_THIRD] * 50), hparams={})
+        board.results(results_of([0.5, 0.2], region_types=[RIGHT_THIRD] * 30), hparams={})
     tags = read(tmp_path)
     assert "pr/sky" not in tags
-    assert list(tags["thesaurus/region_types"]) == [0, 1]
+    assert {"region_types/1-25", "region_types/26-30"} < set(tags)
     sheet = Image.open(BytesIO(tags["top_keyframes/sky"][0].image.encoded_image_string))
     assert sheet.getpixel((sheet.width * 3 // 4, 50)) == pytest.approx((200, 200, 200), abs=3)
 

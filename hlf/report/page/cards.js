@@ -15,14 +15,20 @@ function card(entry, open) {
     state.why ? explained(entry) : picture(frame),
     make("span.rank", {}, count(place + 1)),
     outcome && outcome !== "rejections" && make(`span.outcome.${outcome}`, {}, OUTCOMES[outcome]),
-    isTimed(frame) && make("span.time", {}, (frames.source.at(frame) && "▶\ufe0e ") + span(frame)),
+    isTimed(frame) && make("span.time", {}, (isPlayable(frame) ? "▶\ufe0e " : "") + span(frame)),
   );
   const node = make(
     "article.card",
     { onpointerdown: () => moveCursor(cards().indexOf(node), false) },
     look,
-    make("span.meter", {}, make("i", { style: `width: ${100 * score || 0}%` })),
-    make("footer", {}, make("b", {}, confidence(score)), markButtons(frame), make("span.name", {}, nameOf(frame))),
+    make("span.meter", {}, make("i", { style: `width: ${100 * shareOf(concept, entry)}%` })),
+    make(
+      "footer",
+      {},
+      make("b", {}, confidence(score)),
+      markButtons(frame),
+      make("span.name", {}, nameOf(frame)),
+    ),
   );
   node.addEventListener("focusin", () => moveCursor(cards().indexOf(node), false));
   node.classList.toggle("below", concept.hasThreshold && place >= concept.detected);
@@ -61,8 +67,15 @@ function paged(all, size) {
     show({ page });
     scrollTo(0, 0);
   };
-  const turn = (step, text, disabled) => make("button.button", { value: step, disabled, onclick: () => go(state.page + step) }, text);
-  const number = make("input", { type: "number", min: 1, max: pages, value: state.page + 1, "aria-label": "Page" });
+  const turn = (step, text, disabled) =>
+    make("button.button", { value: step, disabled, onclick: () => go(state.page + step) }, text);
+  const number = make("input", {
+    type: "number",
+    min: 1,
+    max: pages,
+    value: state.page + 1,
+    "aria-label": "Page",
+  });
   number.onchange = () => {
     number.onchange = null; // its removal from the page would fire this again
     go(Math.trunc(number.value) - 1);

@@ -38,7 +38,9 @@ function unpack({ dtype, base64 }) {
 const STRAY_BYTE = /[\udc80-\udcff]/u;
 const escapeName = (name) =>
   Array.from(name, (letter) =>
-    STRAY_BYTE.test(letter) ? "%" + (letter.charCodeAt(0) & 255).toString(16) : encodeURIComponent(letter),
+    STRAY_BYTE.test(letter)
+      ? "%" + (letter.charCodeAt(0) & 255).toString(16)
+      : encodeURIComponent(letter),
   ).join("");
 
 class Texts {
@@ -59,23 +61,38 @@ class Texts {
 const data = JSON.parse($("data").textContent);
 const previews = new Map(data.previews);
 const frames = Object.fromEntries(
-  Object.entries(data.keyframes).map(([name, column]) => [name, column.dtype ? unpack(column) : new Texts(column)]),
+  Object.entries(data.keyframes).map(([name, column]) => [
+    name,
+    column.dtype ? unpack(column) : new Texts(column),
+  ]),
 );
 const concepts = data.concepts.map((concept) => ({
   ...concept,
   keyframes: unpack(concept.keyframes),
   scores: unpack(concept.scores),
   labels: unpack(concept.labels),
-  highlights: new Map(concept.highlights.map(([entry, map, gains]) => [entry, { map, gains: unpack(gains) }])),
+  highlights: new Map(
+    concept.highlights.map(([entry, map, gains]) => [entry, { map, gains: unpack(gains) }]),
+  ),
 }));
 
 /** What is on show. Its first three values are kept in the address, to survive a reload. */
 const state = { index: 0, view: "ranking", page: 0, filter: "all", query: "", why: false };
 const shown = () => concepts[state.index];
 
-const placeOf = (concept, entry) => (entry < concept.listed ? entry : concept.laterPlaces[entry - concept.listed]);
+const placeOf = (concept, entry) =>
+  entry < concept.listed ? entry : concept.laterPlaces[entry - concept.listed];
 
-const OUTCOMES = { hits: "True positive", alarms: "False positive", misses: "Miss", rejections: "True negative" };
+/** How much of a bar a score fills. A search's scores, without a threshold, may all be tiny. */
+const shareOf = (concept, entry) =>
+  concept.scores[entry] / (concept.hasThreshold ? 1 : concept.scores[0]) || 0;
+
+const OUTCOMES = {
+  hits: "True positive",
+  alarms: "False positive",
+  misses: "Miss",
+  rejections: "True negative",
+};
 
 function outcomeOf(concept, entry) {
   const detected = placeOf(concept, entry) < concept.detected;
@@ -83,11 +100,14 @@ function outcomeOf(concept, entry) {
   if (concept.labels[entry] === 0) return detected ? "alarms" : "rejections";
 }
 
-const startOf = (frame) => (isNaN(frames.start_s[frame]) ? frames.time_s[frame] : frames.start_s[frame]);
+const startOf = (frame) =>
+  isNaN(frames.start_s[frame]) ? frames.time_s[frame] : frames.start_s[frame];
 const isTimed = (frame) => !isNaN(startOf(frame));
+const isPlayable = (frame) => isTimed(frame) && frames.source.at(frame) !== "";
 const videoOf = (frame) => frames.source.at(frame) || frames.video.at(frame);
 const nameOf = (frame) =>
-  (isTimed(frame) && (frames.source.name(frame) || frames.video.name(frame))) || frames.path.name(frame);
+  (isTimed(frame) && (frames.source.name(frame) || frames.video.name(frame))) ||
+  frames.path.name(frame);
 
 function framesOfShot(frame) {
   if (!frames.shot.at(frame)) return [frame];
@@ -100,11 +120,13 @@ function framesOfShot(frame) {
 }
 
 const count = (number) => number.toLocaleString("en");
-const confidence = (score) => (isNaN(score) ? "–" : score > 0 && score < 0.001 ? score.toExponential(1) : score.toFixed(3));
+const confidence = (score) =>
+  isNaN(score) ? "–" : score > 0 && score < 0.001 ? score.toExponential(1) : score.toFixed(3);
 
 function clock(seconds, digits = 0) {
   const time = new Date(Math.round(seconds * 1000)).toISOString();
-  const minutes = seconds < 3600 ? +time.slice(14, 16) : `${Math.floor(seconds / 3600)}:${time.slice(14, 16)}`;
+  const minutes =
+    seconds < 3600 ? +time.slice(14, 16) : `${Math.floor(seconds / 3600)}:${time.slice(14, 16)}`;
   return `${minutes}:${time.slice(17, digits ? 20 + digits : 19)}`;
 }
 

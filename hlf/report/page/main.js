@@ -14,8 +14,12 @@ function show(changes) {
   if (!concepts[state.index]) state.index = 0;
   if (!VIEWS.get(state.view)?.applies()) state.view = "ranking";
 
-  conceptButtons.forEach((button, index) => button.setAttribute("aria-current", index === state.index));
-  document.querySelectorAll(".summary").forEach((summary, index) => (summary.hidden = index !== state.index));
+  conceptButtons.forEach((button, index) =>
+    button.setAttribute("aria-current", index === state.index),
+  );
+  document
+    .querySelectorAll(".summary")
+    .forEach((summary, index) => (summary.hidden = index !== state.index));
   for (const tab of $("views").children) {
     tab.hidden = !VIEWS.get(tab.value).applies();
     tab.setAttribute("aria-current", tab.value === state.view);
@@ -41,9 +45,18 @@ function markAndGoOn(vote) {
   if (vote !== undefined) (open ? stepViewer : stepCursor)(1);
 }
 
-const stepConcept = (step) => show({ index: (state.index + step + concepts.length) % concepts.length, page: 0 });
-const MARK_KEYS = { y: () => markAndGoOn(1), n: () => markAndGoOn(0), u: () => markAndGoOn(undefined) };
-const VIEWER_KEYS = { ...MARK_KEYS, arrowleft: () => stepViewer(-1), arrowright: () => stepViewer(1) };
+const stepConcept = (step) =>
+  show({ index: (state.index + step + concepts.length) % concepts.length, page: 0 });
+const MARK_KEYS = {
+  y: () => markAndGoOn(1),
+  n: () => markAndGoOn(0),
+  u: () => markAndGoOn(undefined),
+};
+const VIEWER_KEYS = {
+  ...MARK_KEYS,
+  arrowleft: () => stepViewer(-1),
+  arrowright: () => stepViewer(1),
+};
 const PAGE_KEYS = { "[": () => stepConcept(-1), "]": () => stepConcept(1) };
 const GRID_KEYS = {
   ...MARK_KEYS,
@@ -59,20 +72,26 @@ const GRID_KEYS = {
 function onKey(event) {
   const key = event.key.toLowerCase();
   if (event.ctrlKey || event.metaKey || event.altKey || $("marks").open) return;
-  if (event.target.matches("input:not([type=checkbox])") || (key === "enter" && event.target !== document.body)) return;
+  if (
+    event.target.matches("input:not([type=checkbox])") ||
+    (key === "enter" && event.target !== document.body)
+  )
+    return;
   const action = ($("viewer").open ? VIEWER_KEYS : cards().length ? GRID_KEYS : PAGE_KEYS)[key];
   if (!action) return;
   event.preventDefault();
   action();
 }
 
-for (const [view, { name }] of VIEWS) $("views").append(make("button", { value: view, onclick: () => show({ view, page: 0 }) }, name));
+for (const [view, { name }] of VIEWS)
+  $("views").append(make("button", { value: view, onclick: () => show({ view, page: 0 }) }, name));
 conceptButtons.forEach((button, index) => (button.onclick = () => show({ index, page: 0 })));
 $("why").onchange = (event) => show({ why: event.target.checked });
 for (const dialog of document.querySelectorAll("dialog")) {
   dialog.onmousedown = ({ clientX, clientY }) => {
     const box = dialog.getBoundingClientRect();
-    if (clientX < box.left || clientX > box.right || clientY < box.top || clientY > box.bottom) dialog.close();
+    if (clientX < box.left || clientX > box.right || clientY < box.top || clientY > box.bottom)
+      dialog.close();
   };
 }
 if (concepts.length) {

@@ -3,13 +3,16 @@
 
 const STORE = "hlf marks " + location.pathname;
 const FIXED = ["path", "video", "shot", "start_s", "end_s", "picked"];
+const RESERVED = [...FIXED, "split", "concept", "concepts", "tag", "tags"]; // see data/header.py
 let marked = new Map(); // file -> { cells, votes: concept -> 1 or 0 }
 let renamed = new Map(); // concept -> column
 
 function loadMarks() {
   try {
     const kept = JSON.parse(localStorage.getItem(STORE)) ?? { rows: [], renamed: [] };
-    marked = new Map(kept.rows.map(([cells, votes]) => [cells[0], { cells, votes: new Map(votes) }]));
+    marked = new Map(
+      kept.rows.map(([cells, votes]) => [cells[0], { cells, votes: new Map(votes) }]),
+    );
     renamed = new Map(kept.renamed);
   } catch {
     $("not-kept").hidden = false;
@@ -32,18 +35,25 @@ const markOf = (frame) => marked.get(frames.file.at(frame))?.votes.get(shown().m
 /** `vote` is 1, 0, or undefined to take the mark back. */
 function setMark(frame, vote) {
   const file = frames.file.at(frame);
-  const times = [frames.start_s[frame], frames.end_s[frame]].map((time) => (isNaN(time) ? "" : time));
+  const times = [frames.start_s[frame], frames.end_s[frame]].map((time) =>
+    isNaN(time) ? "" : time,
+  );
   const votes = marked.get(file)?.votes ?? new Map();
   if (vote === undefined) votes.delete(shown().markAs);
   else votes.set(shown().markAs, vote);
-  if (votes.size) marked.set(file, { cells: [file, videoOf(frame), frames.shot.at(frame), ...times, 1], votes });
+  if (votes.size)
+    marked.set(file, { cells: [file, videoOf(frame), frames.shot.at(frame), ...times, 1], votes });
   else marked.delete(file);
   keepMarks();
 }
 
 function markButtons(frame) {
   const button = (vote, kind, text) =>
-    make(`button.${kind}`, { value: vote, onclick: () => setMark(frame, markOf(frame) === vote ? undefined : vote) }, text);
+    make(
+      `button.${kind}`,
+      { value: vote, onclick: () => setMark(frame, markOf(frame) === vote ? undefined : vote) },
+      text,
+    );
   return make("div.votes", { "data-frame": frame }, button(1, "yes", "Yes"), button(0, "no", "No"));
 }
 
@@ -57,10 +67,11 @@ function paintMarks() {
 
 function columnOf(concept) {
   const column = renamed.get(concept) || concept;
-  return data.reserved.includes(column.trim().toLowerCase()) ? `${column} (concept)` : column;
+  return RESERVED.includes(column.trim().toLowerCase()) ? `${column} (concept)` : column;
 }
 
-const markedConcepts = () => new Set([...marked.values()].flatMap(({ votes }) => [...votes.keys()]));
+const markedConcepts = () =>
+  new Set([...marked.values()].flatMap(({ votes }) => [...votes.keys()]));
 
 /** As hlf.files.write_csv: guarded against formulas, stray bytes spelled out, quoted if need be. */
 function csvCell(cell) {
@@ -79,19 +90,32 @@ function saveMarks() {
     return [...cells, ...columns.map((column) => byColumn.get(column))];
   });
   const lines = [[...FIXED, ...columns], ...rows].map((row) => row.map(csvCell).join(",") + "\n");
-  make("a", { href: URL.createObjectURL(new Blob(lines, { type: "text/csv" })), download: "marks.csv" }).click();
+  make("a", {
+    href: URL.createObjectURL(new Blob(lines, { type: "text/csv" })),
+    download: "marks.csv",
+  }).click();
 }
 
 function showMarks() {
-  const tally = (concept, vote) => count([...marked.values()].filter(({ votes }) => votes.get(concept) === vote).length);
+  const tally = (concept, vote) =>
+    count([...marked.values()].filter(({ votes }) => votes.get(concept) === vote).length);
   const row = (concept) => {
-    const input = make("input", { value: columnOf(concept), "aria-label": `Column for ${concept}` });
+    const input = make("input", {
+      value: columnOf(concept),
+      "aria-label": `Column for ${concept}`,
+    });
     input.oninput = () => {
       renamed.set(concept, input.value.trim());
       keepMarks();
     };
     input.onchange = () => (input.value = columnOf(concept));
-    return make("tr", {}, make("td", {}, input), make("td", {}, tally(concept, 1)), make("td", {}, tally(concept, 0)));
+    return make(
+      "tr",
+      {},
+      make("td", {}, input),
+      make("td", {}, tally(concept, 1)),
+      make("td", {}, tally(concept, 0)),
+    );
   };
   $("columns").replaceChildren(...[...markedConcepts().add(shown().markAs)].map(row));
   $("mark-summary").textContent = marked.size
@@ -110,4 +134,7 @@ $("clear").onclick = () => {
   showMarks();
 };
 addEventListener("storage", loadMarks); // another tab of this page
-addEventListener("beforeunload", (event) => marked.size && !$("not-kept").hidden && event.preventDefault());
+addEventListener(
+  "beforeunload",
+  (event) => marked.size && !$("not-kept").hidden && event.preventDefault(),
+);

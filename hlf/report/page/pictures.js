@@ -5,20 +5,32 @@ const VEIL_OPACITY = 0.68;
 const OUTLINE = [255, 200, 60];
 const embedded = (picture, format) => `data:image/${format};base64,${data.pictures[picture]}`;
 const loaded = (src) =>
-  new Promise((resolve, reject) => make("img", { onload: (event) => resolve(event.target), onerror: reject, src }));
+  new Promise((resolve, reject) =>
+    make("img", { onload: (event) => resolve(event.target), onerror: reject, src }),
+  );
 
 function picture(frame) {
   const src = previews.has(frame) ? embedded(previews.get(frame), "jpeg") : frames.file.url(frame);
   const onerror = (event) => event.target.replaceWith(make("span.missing", {}, "No preview"));
-  return make("span.picture", {}, make("img", { loading: "lazy", decoding: "async", alt: nameOf(frame), onerror, src }));
+  return make(
+    "span.picture",
+    {},
+    make("img", { loading: "lazy", decoding: "async", alt: nameOf(frame), onerror, src }),
+  );
 }
 
 /** Give tiles the shape of a typical keyframe, so that few have bars. */
 async function fitTiles() {
-  const some = [...previews.values()].slice(0, 15).map((preview) => loaded(embedded(preview, "jpeg")));
+  const some = [...previews.values()]
+    .slice(0, 15)
+    .map((preview) => loaded(embedded(preview, "jpeg")));
   const images = (await Promise.allSettled(some)).filter(({ value }) => value);
   const shapes = images.map(({ value }) => value.width / value.height).sort((a, b) => a - b);
-  if (shapes.length) document.body.style.setProperty("--shape", Math.min(2, Math.max(0.75, shapes[shapes.length >> 1])));
+  if (shapes.length)
+    document.body.style.setProperty(
+      "--shape",
+      Math.min(2, Math.max(0.75, shapes[shapes.length >> 1])),
+    );
 }
 
 function pixelsOf(source, width = source.width, height = source.height) {
@@ -28,7 +40,9 @@ function pixelsOf(source, width = source.width, height = source.height) {
 }
 
 function canvasOf(pixels, canvas = make("canvas")) {
-  Object.assign(canvas, { width: pixels.width, height: pixels.height }).getContext("2d").putImageData(pixels, 0, 0);
+  Object.assign(canvas, { width: pixels.width, height: pixels.height })
+    .getContext("2d")
+    .putImageData(pixels, 0, 0);
   return canvas;
 }
 
@@ -46,11 +60,14 @@ function paintVeil(canvas, map, strengthOf, width, height) {
   for (let i = 0; i < smooth.length; i += 4) {
     const x = i % row;
     const around =
-      smooth[x >= 8 ? i - 7 : i + 1] + smooth[x < row - 8 ? i + 9 : i + 1] +
-      (smooth[i + 1 - 2 * row] ?? smooth[i + 1]) + (smooth[i + 1 + 2 * row] ?? smooth[i + 1]);
+      smooth[x >= 8 ? i - 7 : i + 1] +
+      smooth[x < row - 8 ? i + 9 : i + 1] +
+      (smooth[i + 1 - 2 * row] ?? smooth[i + 1]) +
+      (smooth[i + 1 + 2 * row] ?? smooth[i + 1]);
     const line = Math.min(1, Math.max(0, 2.2 - Math.abs(around - 510) / 170));
     const dark = VEIL_OPACITY * (1 - smooth[i] / 255) * (1 - line);
-    for (let c = 0; c < 3; c++) veil.data[i + c] = (OUTLINE[c] * line + VEIL[c] * dark) / (line + dark);
+    for (let c = 0; c < 3; c++)
+      veil.data[i + c] = (OUTLINE[c] * line + VEIL[c] * dark) / (line + dark);
     veil.data[i + 3] = 255 * (line + dark);
   }
   return canvasOf(veil, canvas);
@@ -62,9 +79,18 @@ function overlay(frame, highlight) {
   const canvas = make("canvas.overlay");
   const most = largestGain(highlight);
   const strengthOf = (label) => (highlight.gains[label] > 0 ? highlight.gains[label] / most : 0);
-  Promise.all([loaded(embedded(previews.get(frame), "jpeg")), loaded(embedded(highlight.map, "png"))]).then(([image, map]) => {
+  Promise.all([
+    loaded(embedded(previews.get(frame), "jpeg")),
+    loaded(embedded(highlight.map, "png")),
+  ]).then(([image, map]) => {
     const scale = 400 / Math.max(image.width, image.height);
-    paintVeil(canvas, map, strengthOf, Math.ceil(image.width * scale), Math.ceil(image.height * scale));
+    paintVeil(
+      canvas,
+      map,
+      strengthOf,
+      Math.ceil(image.width * scale),
+      Math.ceil(image.height * scale),
+    );
   });
   return canvas;
 }
@@ -80,18 +106,30 @@ function explained(entry) {
 
 function regionTile(type) {
   const tile = make("span.picture");
-  Promise.all([loaded(embedded(type.preview, "jpeg")), loaded(embedded(type.map, "png"))]).then(([image, map]) => {
-    const scale = 260 / Math.max(image.width, image.height);
-    const size = [Math.ceil(image.width * scale), Math.ceil(image.height * scale)];
-    image.alt = type.name;
-    tile.append(image, paintVeil(make("canvas.overlay"), map, (label) => +(label === type.label), ...size));
-  });
-  const caption = make("figcaption", {}, make("b", {}, type.name), make("span", {}, type.path.split("/").pop()));
+  Promise.all([loaded(embedded(type.preview, "jpeg")), loaded(embedded(type.map, "png"))]).then(
+    ([image, map]) => {
+      const scale = 260 / Math.max(image.width, image.height);
+      const size = [Math.ceil(image.width * scale), Math.ceil(image.height * scale)];
+      image.alt = type.name;
+      tile.append(
+        image,
+        paintVeil(make("canvas.overlay"), map, (label) => +(label === type.label), ...size),
+      );
+    },
+  );
+  const caption = make(
+    "figcaption",
+    {},
+    make("b", {}, type.name),
+    make("span", {}, type.path.split("/").pop()),
+  );
   return make("figure", { title: type.path }, tile, caption);
 }
 
 function thesaurusView() {
   const { items, pager } = paged(data.regionTypes, 2 * data.page);
-  const about = `The ${count(data.regionTypes.length)} region types that keyframes are compared with, each lit up in the training keyframe that it comes from.`;
+  const about =
+    `The ${count(data.regionTypes.length)} region types that keyframes are compared with, ` +
+    `each lit up in the training keyframe that it comes from.`;
   return [make("p.hint", {}, about), make("div.thesaurus", {}, items.map(regionTile)), pager];
 }

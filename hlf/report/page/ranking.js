@@ -1,12 +1,15 @@
 // The ranked keyframes of a concept, with filters.
 
 const PLURALS = { hits: "True positives", alarms: "False positives", misses: "Misses" };
-const WHY = "Regions that raised the score stay bright, and the strongest are outlined. Only the top of the ranking has this overlay.";
+const WHY =
+  "Regions that raised the score stay bright, and the strongest are outlined. " +
+  "Only the top of the ranking has this overlay.";
 
 function filtersOf(concept) {
   const filters = new Map([["all", ["All", () => true]]]);
   if (concept.judged) {
-    for (const [kind, name] of Object.entries(PLURALS)) filters.set(kind, [name, (entry) => outcomeOf(concept, entry) === kind]);
+    for (const [kind, name] of Object.entries(PLURALS))
+      filters.set(kind, [name, (entry) => outcomeOf(concept, entry) === kind]);
   } else if (concept.hasThreshold) {
     filters.set("found", ["Found", (entry) => entry < concept.detected]);
   }
@@ -20,7 +23,8 @@ let matches = null;
 
 function matching(concept, passes) {
   const query = state.query.trim().normalize().toLowerCase();
-  const named = (frame) => `${frames.path.at(frame)}\n${nameOf(frame)}`.normalize().toLowerCase().includes(query);
+  const named = (frame) =>
+    `${frames.path.at(frame)}\n${nameOf(frame)}`.normalize().toLowerCase().includes(query);
   const entries = [];
   for (let entry = 0; entry < concept.listed; entry++) {
     if (passes(entry) && (!query || named(concept.keyframes[entry]))) entries.push(entry);
@@ -28,7 +32,11 @@ function matching(concept, passes) {
   return entries;
 }
 
-const finder = make("input", { type: "search", placeholder: "Filter by file name", "aria-label": "Filter by file name" });
+const finder = make("input", {
+  type: "search",
+  placeholder: "Filter by file name",
+  "aria-label": "Filter by file name",
+});
 finder.oninput = (event) => {
   if (event.isComposing) return;
   show({ query: finder.value, page: 0 });
@@ -51,7 +59,9 @@ function rankingView() {
     if (page !== state.page) show({ page });
     moveCursor(position % data.page);
   };
-  const grid = items.map((entry, index) => card(entry, () => openViewer(entries, state.page * data.page + index, follow)));
+  const grid = items.map((entry, index) =>
+    card(entry, () => openViewer(entries, state.page * data.page + index, follow)),
+  );
   const key = (letter, text) => [make("kbd", {}, letter), text];
   return [
     make(

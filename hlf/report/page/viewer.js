@@ -21,17 +21,24 @@ function openViewer(entries, position, onclose) {
   if (highlight) {
     const gain = largestGain(highlight);
     const text = gain
-      ? `The brighter a region, the more it raised the score. Without the brightest, the confidence falls by ${confidence(gain)}.`
+      ? "The brighter a region, the more it raised the score. " +
+        `Without the brightest, the confidence falls by ${confidence(gain)}.`
       : "No single region raised the score.";
     $("reason").lastChild.replaceChildren(explained(entry), make("p.hint", {}, text));
   }
 
   const others = framesOfShot(frame);
-  const thumbnail = (other) => make("button", { "aria-label": "Show keyframe", onclick: () => showStill(other) }, picture(other));
+  const thumbnail = (other) =>
+    make(
+      "button",
+      { "aria-label": "Show keyframe", onclick: () => showStill(other) },
+      picture(other),
+    );
   $("strip").replaceChildren(...(others.length > 1 ? others.map(thumbnail) : []));
   $("unplayable").hidden = true;
-  showStill(frame);
-  if (frames.source.at(frame) && isTimed(frame)) play(frame);
+  if (!isPlayable(frame)) return showStill(frame);
+  showPreview(frame);
+  play(frame);
 }
 
 function details(concept, entry, frame) {
@@ -42,24 +49,35 @@ function details(concept, entry, frame) {
     ["Shot", frames.shot.at(frame)],
     ["File", frames.path.at(frame)],
   ].filter(([, value]) => value);
-  const replay = frames.source.at(frame) && isTimed(frame) && make("button.button", { id: "replay", onclick: () => play(frame) }, "Play again");
+  const replay =
+    isPlayable(frame) &&
+    make("button.button", { id: "replay", onclick: () => play(frame) }, "Play again");
   return [
     make("h2", {}, nameOf(frame)),
     make("p.score", {}, make("b", {}, confidence(concept.scores[entry])), concept.markAs),
-    make("dl", {}, facts.flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, value)])),
+    make(
+      "dl",
+      {},
+      facts.flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, value)]),
+    ),
     make("div.actions", {}, markButtons(frame), replay),
   ];
 }
 
-function showStill(frame) {
+function showPreview(frame) {
   player.pause();
   player.onloadeddata = player.onseeked = player.onerror = null;
   player.hidden = true;
   const tile = picture(frame);
   $("stage").replaceChildren(tile);
-  if (previews.has(frame) && !frames.source.at(frame)) {
-    loaded(frames.file.url(frame)).then((full) => tile.replaceChildren(full), () => {});
-  }
+  return tile;
+}
+
+function showStill(frame) {
+  const tile = showPreview(frame);
+  if (!previews.has(frame)) return;
+  const full = make("img", { alt: nameOf(frame), src: frames.file.url(frame) });
+  full.onload = () => tile.replaceChildren(full);
 }
 
 function play(frame) {
@@ -89,7 +107,8 @@ function play(frame) {
 
 /** Pause on the shot's last frame, once: the play button then goes on into the video. */
 function stopAtEnd() {
-  if (player.paused || player.seeking || !(player.currentTime >= stopAt - 0.02)) return;
+  const running = (!player.paused || player.ended) && !player.seeking;
+  if (!running || !(player.currentTime >= stopAt - 0.02)) return;
   player.pause();
   if (player.currentTime < stopAt + 1) player.currentTime = stopAt - 0.01;
   stopAt = Infinity;

@@ -1,0 +1,61 @@
+"""Counting, sorting and ragged indexing that are quick and repeatable on a CPU and on a GPU."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def product_dtype(device: torch.device) -> torch.dtype:
+    """The type for large matrix products.
+
+    A CPU rounds alike whenever the shapes are alike, so float32 serves. A GPU picks its kernel by
+    the batch's size and may be set to use TF32; in float64 neither reaches the quantised values.
+    """
+    return torch.float32 if device.type == "cpu" else torch.float64
+
+
+def total(slots: Tensor, values: Tensor, size: int) -> Tensor:
+    """Sum ``(..., N)`` values into ``(..., size)`` by their ``(N,)`` slots.
+
+    The values must be whole numbers, for which the order of addition doesn't matter.
+    """
+    sums = values.new_zeros(*values.shape[:-1], size)
+    return sums.scatter_add_(-1, slots.expand_as(values), values)
+
+
+def tally(slots: Tensor, size: int) -> Tensor:
+    """How often each slot occurs, as int32. Unlike ``bincount`` it doesn't wait for a GPU."""
+    slots = slots.flatten()
+    return total(slots, slots.new_ones(1, dtype=torch.int32).expand_as(slots), size)
+
+
+def look_up(table: Tensor, keys: Tensor) -> Tensor:
+    """``table.flatten()[keys]``, by a kernel that is several times quicker on a CPU."""
+    return table.flatten().index_select(0, keys.flatten()).view(keys.shape)
+
+
+def ragged_range(lengths: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """For runs of these lengths, ``size`` in all, each element's run and its place in it."""
+    run = torch.repeat_interleave(lengths, output_size=size)
+    return run, torch.arange(size, device=run.device) - look_up(starts(lengths), run)
+
+
+def starts(lengths: Tensor) -> Tensor:
+    """Where each run begins when runs of these lengths are laid end to end."""
+    return lengths.cumsum(0) - lengths
+
+
+def sort_by_frame(keys: Tensor) -> Tensor:
+    """Sort ``(B, H, W)`` keys that grow from frame to frame into ``(B * H * W,)``, using them up."""
+    if keys.device.type != "cpu":
+        return keys.flatten().sort().values
+    keys = keys.flatten(1)
+    keys.numpy().sort()  # NumPy's vectorised sort is five times as quick as torch's
+    return keys.flatten()
+
+
+def sorting_order(keys: Tensor) -> Tensor:
+    """The order that sorts ``(N,)`` distinct keys."""
+    if keys.device.type != "cpu":
+        return keys.argsort()
+    return torch.from_numpy(np.argsort(keys.numpy()))

@@ -1,0 +1,113 @@
+"""The regions of a batch of frames: their pixels, their boxes and their colours."""
+
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from hlf.descriptors.mpeg7.ops import look_up, tally
+
+
+class Regions:
+    """All ``R`` regions of a batch, numbered by frame and then by label.
+
+    Args:
+        images: ``(B, 3, H, W)`` uint8.
+        labels: ``(B, H, W)`` int64 from 0 and under ``label_limit``.
+
+    Attributes:
+        rgb: ``(3, B, H, W)`` uint8.
+        index: ``(B, H, W)`` int64, each pixel's region.
+        area, top, left, height, width: ``(R,)`` int64, its pixel count and its box.
+        frame: ``(R,)`` int64, its frame.
+    """
+
+    def __init__(self, images: Tensor, labels: Tensor, label_limit: int) -> None:
+        frames, _, rows, columns = images.shape
+        self.device = device = images.device
+        self.rgb = images.transpose(0, 1).contiguous()
+
+        slots = labels + label_limit * torch.arange(frames, device=device)[:, None, None]
+        used = _occurs(slots, frames * label_limit)
+        self.frame = used.nonzero()[:, 0] // label_limit
+        self.count = len(self.frame)
+        self.index = look_up(used.cumsum(0) - 1, slots)
+
+        self._ys = torch.arange(rows, device=device)
+        self._xs = torch.arange(columns, device=device)
+        self._row_keys = torch.add(self._ys[:, None], self.index, alpha=rows)
+        self._column_keys = torch.add(self._xs, self.index, alpha=columns)
+        in_row = tally(self._row_keys, self.count * rows).view(-1, rows)
+        in_column = _occurs(self._column_keys, self.count * columns).view(-1, columns)
+        self.area = in_row.sum(1)
+        self.top, self.height = _extent(in_row > 0)
+        self.left, self.width = _extent(in_column)
+
+    @cached_property
+    def box_y(self) -> Tensor:
+        """``(R, H)``, each row of the frame counted from the top of each box, and kept inside it."""
+        return (self._ys - self.top[:, None]).clamp_(min=0).minimum(self.height[:, None] - 1)
+
+    @cached_property
+    def box_x(self) -> Tensor:
+        """``(R, W)``, likewise for columns."""
+        return (self._xs - self.left[:, None]).clamp_(min=0).minimum(self.width[:, None] - 1)
+
+    @cached_property
+    def numbers(self) -> Tensor:
+        """``(R,)``, from 0."""
+        return torch.arange(self.count, device=self.device)
+
+    def place(self, by_row: Tensor, by_column: Tensor) -> Tensor:
+        """``(B, H, W)``: ``by_row[region, y] + by_column[region, x]`` for each pixel.
+
+        This is how a pixel finds its cell in a grid laid over its own region's box.
+        """
+        return look_up(by_row, self._row_keys).add_(look_up(by_column, self._column_keys))
+
+    @cached_property
+    def rgb32(self) -> Tensor:
+        """``rgb`` as int32."""
+        return self.rgb.int()
+
+    def colour_bins(self, by_hue: Tensor, by_tone: Tensor) -> Tensor:
+        """``(B, H, W)``: the sum of tables laid out as :func:`hues` and :func:`tones` are."""
+        hue, tone = self._colour_keys
+        return look_up(by_hue, hue).add_(look_up(by_tone, tone))
+
+    @cached_property
+    def _colour_keys(self) -> tuple[Tensor, Tensor]:
+        red, green, blue = self.rgb32
+        hue = (blue + 255 * 512).add_(red, alpha=511).sub_(green, alpha=512)
+        return hue, self.rgb.amin(0).int().add_(self.rgb.amax(0).int(), alpha=256)
+
+
+def hues(device: torch.device) -> tuple[Tensor, Tensor]:
+    """The hue's numerator ``n`` and the spread ``D`` for each R - G and B - G from -255 to 255.
+
+    Both are ``(511, 511)``. The hue is ``60 * n / D`` degrees.
+    """
+    steps = torch.arange(-255, 256, dtype=torch.int32, device=device)
+    red, blue = steps[:, None], steps
+    most = torch.maximum(red, blue).clamp(min=0)
+    spread = most - torch.minimum(red, blue).clamp(max=0)
+    others = torch.where(most == 0, 2 * spread + blue - red, 4 * spread + red)
+    return torch.where(red == most, 6 * spread * (blue > 0) - blue, others), spread
+
+
+def tones(device: torch.device) -> tuple[Tensor, Tensor]:
+    """The largest and the smallest channel for each pair of them, both ``(256, 256)``."""
+    levels = torch.arange(256, dtype=torch.int32, device=device)
+    return torch.maximum(levels[:, None], levels), torch.minimum(levels[:, None], levels)
+
+
+def _occurs(slots: Tensor, size: int) -> Tensor:
+    # Every write to a slot is the same, so their order doesn't matter.
+    return slots.new_zeros(size, dtype=torch.bool).scatter_(0, slots.flatten(), True)
+
+
+def _extent(occupied: Tensor) -> tuple[Tensor, Tensor]:
+    """The first true place in each row, and the length from there to the last."""
+    flags = occupied.view(torch.uint8)
+    first = flags.argmax(1)
+    return first, flags.shape[1] - flags.flip(1).argmax(1) - first

@@ -25,9 +25,9 @@ def test_gradient_is_kornias_even_at_full_contrast(device):
     assert torch.equal(sobel(grey.to(device)).cpu(), expected.short())
 
 
-def test_hsv_bins_are_those_of_colorsys(device):
-    images = noise(150)
-    images[:, :, 0] = torch.linspace(0, 255, 150)  # noise has next to no greys
+def test_hsv_bins_of_the_whole_palette_are_those_of_colorsys(device):
+    levels = torch.arange(1, 256, 4, dtype=torch.uint8)
+    images = torch.cartesian_prod(levels, levels, levels).T.reshape(1, 3, 512, 512)
 
     bins = hsv_bins(palette_index(images.to(device))).cpu()
 

@@ -40,7 +40,7 @@ _XYZ_OVER_WHITE = (  # of linear sRGB under D65; each row sums to 2**14
     (291, 1794, 14299),
 )
 _PIXELS_TO_HURRY = 64  # per final region, from which the first two rounds go unranked
-_PACE = 1.8  # divides the surplus of regions each round; above 2, links could run short
+_PACE = 1.5  # divides the surplus of regions each round; above 2, links could run short
 
 
 @dataclass(frozen=True)

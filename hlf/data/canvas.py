@@ -52,7 +52,7 @@ class Canvas:
         return self.random.random() < probability
 
     def pick(self, options: Sequence[T]) -> T:
-        return options[self.random.integers(len(options))]
+        return options[int(self.random.integers(len(options)))]
 
     def colour(self, codes: str) -> Colour:
         """A colour near one of the space-separated codes."""

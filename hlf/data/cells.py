@@ -37,6 +37,7 @@ _LABELS = {
 }
 _NUMBERS = {"1": PRESENT, "+1": PRESENT, "0": ABSENT, "-1": _MINUS_ONE}
 _TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,4}):(?=[0-5]\d(?!\d)))?(\d{1,9}(?:[.,]\d*)?) ?s?")
+_THOUSANDS = re.compile(r"\d{1,3}([,.\s'])\d{3}(?!\1)[.,]\d+")  # 1,234.5 or 1.234,5
 
 
 def fold(name: str) -> str:
@@ -79,7 +80,7 @@ class Column:
         if wrong.any():
             first, others = int(wrong.argmax()), int(wrong.sum()) - 1
             cell = f'"{self.values[first][:80]}"' if self.values[first] else "a blank cell"
-            more = f" {others:,} more rows have this fault." if others else ""
+            more = f" Other rows with this fault: {others:,}." if others else ""
             raise InputError(f'{self.where(first)}, column "{self.name}": {cell} {problem}{more}')
 
     def map(self, meaning: Callable[[str], Any], dtype: Any) -> NDArray[Any]:
@@ -114,7 +115,8 @@ class Column:
         try:
             return float(cell)
         except ValueError:
-            match = _TIME.fullmatch(cell)
+            grouped = _THOUSANDS.fullmatch(cell)
+            match = _TIME.fullmatch(cell.replace(grouped[1], "") if grouped else cell)
         # Only where semicolons part the cells is the comma of 1,234 surely a decimal one.
         if not match or (self.delimiter != ";" and re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell)):
             return np.nan
@@ -128,6 +130,12 @@ class Column:
         parted = one_name or any(";" in cell or "|" in cell for cell in distinct)
         separator = re.compile(r"[;|\n]" if parted else r"[,\n]")
         tags = [[*filter(None, map(str.strip, separator.split(cell)))] for cell in distinct]
+        known = {fold(name) for names in tags for name in names}
+        lists = {name for name in known if "," in name and known & {*map(fold, name.split(","))}}
+        self.refuse(
+            np.array([not lists.isdisjoint(map(fold, names)) for names in tags])[codes],
+            'could name one concept or several. Put ";" between concepts.',
+        )
         counts = np.array([len(names) for names in tags], dtype=np.intp)[codes]
         positions = np.repeat(np.arange(len(codes)), counts)
         return positions, [name for code in codes.tolist() for name in tags[code]]

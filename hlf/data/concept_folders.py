@@ -1,13 +1,13 @@
 """Labels given by folders: ``sky/a.jpg``, or ``train/sky/a.jpg``."""
 
-import hashlib
 import os
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import xxhash
 
+from hlf.cache.content import content_keys
 from hlf.data.cells import BLANK, SPLITS, fold, number_concepts, number_distinct
 from hlf.data.collection import ABSENT, PRESENT, Collection
 from hlf.data.pooling import Judgments, Traced, first_rows
@@ -15,7 +15,7 @@ from hlf.errors import InputError
 from hlf.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_hidden, walk
 
 
-def read_concept_folders(root: Path) -> Traced:
+def read_concept_folders(root: Path, cache: Path) -> Traced:
     """An image is present for each folder that holds it, a link to it or a copy of it."""
     tops = _subfolders(root)
     parts = {top: SPLITS[fold(top.name)] for top in tops if fold(top.name) in SPLITS}
@@ -47,8 +47,8 @@ def read_concept_folders(root: Path) -> Traced:
             f"Found no labels in {root}. Name a label table in data.path, or a folder that holds "
             "labels.csv or two or more folders of images, each named after a concept."
         )
-    originals = _originals(targets.tolist())
-    groups, _ = number_distinct([*map(str.__add__, splits, originals)])
+    originals = _originals(targets.tolist(), cache)
+    groups, _ = number_distinct(splits + np.array(originals, dtype=object))
     firsts = first_rows(groups)
     judgments = Judgments(groups, codes, np.full(len(codes), PRESENT, np.int8), paths.__getitem__)
     labels = judgments.table(paths[firsts], concepts)
@@ -68,22 +68,23 @@ def _is_media(name: str) -> bool:
     return not is_hidden(name) and name.lower().endswith(IMAGE_SUFFIXES + VIDEO_SUFFIXES)
 
 
-def _originals(files: list[str]) -> list[str]:
-    """For each file, the first with its name and bytes. Only files of one size are read."""
-    groups = [list(dict.fromkeys(files))]
-    for key in (os.path.basename, os.path.getsize, _digest):
-        alike = defaultdict(list)
-        for number, group in enumerate(groups):
-            for file in group:
-                try:
-                    alike[number, key(file)].append(file)
-                except OSError:  # it will be reported as unreadable
-                    continue
-        groups = [group for group in alike.values() if len(group) > 1]
-    original = {copy: group[0] for group in groups for copy in group}
+def _originals(files: list[str], cache: Path) -> list[str]:
+    """For each file, the first with its name and bytes. Only files alike in size are read."""
+    by_name, by_size = defaultdict(list), defaultdict(list)
+    for file in dict.fromkeys(files):
+        by_name[file.rpartition(os.sep)[2]].append(file)
+    for name, namesakes in by_name.items():
+        for file in namesakes if len(namesakes) > 1 else ():
+            with suppress(OSError):  # it will be reported as unreadable
+                by_size[name, Path(file).stat().st_size].append(file)
+    suspects = [
+        file for (_, size), alike in by_size.items() if size and len(alike) > 1 for file in alike
+    ]
+    keys = content_keys(suspects, cache).tolist() if suspects else []
+    first: dict[tuple[str, bytes], str] = {}
+    original = {
+        file: first.setdefault((Path(file).name, key), file)
+        for file, key in zip(suspects, keys, strict=True)
+        if key
+    }
     return [original.get(file, file) for file in files]
-
-
-def _digest(file: str) -> bytes:
-    with Path(file).open("rb") as stream:
-        return hashlib.file_digest(stream, xxhash.xxh3_128).digest()

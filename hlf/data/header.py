@@ -94,9 +94,12 @@ def read_columns(path: Path, ignore: Sequence[str]) -> Table:
             raise _repeated(column)
 
     table.names = _take(others, _TAGS)
-    if table.names:
+    if of_images and table.names and _only_labels(table.names):  # a concept that is called "tag"
+        others, table.names = [c for c in columns if c in others or c is table.names], None
+    one_per_row = not of_images or (table.names and fold(table.names.name) in ("concept", "tag"))
+    if table.names and one_per_row:
         table.label = _take(others, _LABEL)
-    if of_images and not table.label:
+    if not one_per_row:
         table.concepts = [column for column in others if _holds_labels(column)]
     others = [column for column in others if column not in table.concepts]
     if not table.names and not any(column.count_labels()[0] for column in table.concepts):
@@ -106,7 +109,7 @@ def read_columns(path: Path, ignore: Sequence[str]) -> Table:
     for column in table.concepts:
         if seen.setdefault(fold(column.name), column) is not column:
             raise _repeated(column)
-    if not of_images and not table.label:
+    if one_per_row and not table.label:
         _refuse_unread_labels(others)
     left_out = ", ".join(f'"{column.name}"' if column.name else "one unnamed" for column in others)
     if of_images and not table.concepts and not table.names:
@@ -115,7 +118,7 @@ def read_columns(path: Path, ignore: Sequence[str]) -> Table:
             'column of 1 and 0 for each concept, or a column "tags" with cells like "sky; road".'
         )
     if others:
-        table.notes.append(f"{path}: these columns are taken for notes and left out: {left_out}.")
+        table.notes.append(f"{path}: columns left out, as they hold notes, not labels: {left_out}.")
     return table
 
 
@@ -128,6 +131,11 @@ def _take(columns: list[Column], names: Sequence[str]) -> Column | None:
             columns.remove(named[0])
             return named[0]
     return None
+
+
+def _only_labels(column: Column) -> bool:
+    labels, strangers = column.count_labels()
+    return labels > 0 and not strangers
 
 
 def _holds_labels(column: Column) -> bool:
@@ -143,13 +151,13 @@ def _holds_labels(column: Column) -> bool:
 
 
 def _refuse_unread_labels(columns: Sequence[Column]) -> None:
-    """Ranges whose yes and no stand under another heading must not all be read as present."""
+    """Rows whose yes and no stand under another heading must not all be read as present."""
     for column in columns:
         if _holds_labels(column) and column.count_labels()[0]:
             raise InputError(
-                f'{column.table}: the column "{column.name}" seems to hold labels. Time ranges '
-                'have a column "concept" and may have one named "label". Rename the column, '
-                "or name it in data.ignore."
+                f'{column.table}: the column "{column.name}" seems to hold labels. If it judges '
+                'the concept that each row names in a column "concept", rename it "label". '
+                "If not, name it in data.ignore."
             )
 
 

@@ -4,6 +4,7 @@
 # ruff: noqa: PTH111, PTH112, PTH113, PTH118, PTH206, PTH208
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,8 @@ class _Finder:
     def find(self, written: str) -> str:
         if not written or "\0" in written:
             return ""
+        if "\\udc" in written:  # how hlf's own tables spell a byte that is not UTF-8
+            written = re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda m: chr(int(m[1], 16)), written)
         head, slash, name = written.replace("\\", "/").rpartition("/")
         folder = self._folders.get(head + slash) or self._enter(head + slash)
         if name := folder.spelling(name):

@@ -20,6 +20,8 @@ from hlf.errors import InputError, suggest
 class _Places(Places365):
     """Fetches photos only when asked to, and accepts a folder that holds a subset."""
 
+    root: str | Path
+
     def _check_integrity(self, file: str, md5: str, download: bool) -> bool:
         return Path(file).is_file()  # archives are still checked as they are downloaded
 

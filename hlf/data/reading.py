@@ -35,7 +35,7 @@ def read_collection(
     """Read labels in any of the formats of docs/data.md, and pool them. No image is decoded.
 
     Args:
-        cache: Keeps the shots and keyframes of videos that are labelled by time ranges.
+        cache: Keeps files' hashes, and the keyframes of videos that are labelled by time ranges.
         blank: What a table means by saying nothing about an image and one of its concepts.
         images: The folder of keyframes, where the format does not say.
         ignore: Columns of tables that hold no concept.
@@ -64,7 +64,7 @@ def read_collection(
         try:
             path = _labels_at(given)
             if path.is_dir():
-                parts.append(_read_folder(path, images))
+                parts.append(_read_folder(path, images, cache))
             elif path.suffix.lower() == ".ann":
                 parts.append(read_ann([path], images or path.parent))
             elif path.suffix.lower() == ".json":
@@ -91,9 +91,9 @@ def select_concepts(collection: Collection, wanted: str | Sequence[str]) -> list
         elif fold(name) == "all":
             selected += columns.values()
         else:
-            raise InputError(
-                f'The labels have no concept "{name}". {suggest(name, collection.concepts)}'
-            )
+            left_out = [note for note in collection.notes if f'"{fold(name)}"' in fold(note)]
+            advice = " ".join([*left_out, suggest(name, collection.concepts)])
+            raise InputError(f'The labels have no concept "{name}". {advice}')
     return list(dict.fromkeys(selected))
 
 
@@ -113,7 +113,7 @@ def _labels_at(given: str | Path) -> Path:
     return tables[0] if tables else path
 
 
-def _read_folder(folder: Path, images: Path | None) -> Traced:
+def _read_folder(folder: Path, images: Path | None, cache: Path) -> Traced:
     if (folder / voc.LISTS).is_dir():
         return voc.read_voc(folder, images)
     near = (*folder.glob("*.[aA][nN][nN]"), *folder.glob("*/*.[aA][nN][nN]"))
@@ -127,4 +127,4 @@ def _read_folder(folder: Path, images: Path | None) -> Traced:
             f"{folder} holds sets of labels. Name one or more in data.path: "
             + ", ".join(map(str, inner[:10]))
         )
-    return read_concept_folders(folder)
+    return read_concept_folders(folder, cache)

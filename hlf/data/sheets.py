@@ -2,7 +2,7 @@
 
 import csv
 import datetime
-import io
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from hlf.errors import InputError
 from hlf.files import unguard_cell
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
-MAX_CELLS = 200_000_000
+MAX_ROWS, MAX_CELLS = 20_000_000, 200_000_000
 _HEADER_WITHIN_ROWS = 100
 
 
@@ -63,7 +63,11 @@ def _header_position(top: list[list[str]]) -> int | None:
 
 
 def _read_csv(path: Path) -> Sheet | None:
-    lines = io.StringIO(read_text(path), newline="").readlines()
+    text = read_text(path)
+    rows = max(text.count("\n"), text.count("\r"))
+    if rows > MAX_ROWS or max(map(text.count, ",;\t")) > MAX_CELLS:
+        raise _too_large(path)
+    lines = re.findall(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n", text)  # splitlines ends more lines
     for delimiter in ",;\t|":
         with suppress(csv.Error):
             top = csv.reader(
@@ -138,8 +142,10 @@ def _tabulate(
     if position is None:
         return None
     header = [unguard_cell(cell.strip()) for cell in top[position]]
-    width, numbers, blocks, block = len(header), [], [], list[str]()
+    width, numbers, blocks, block = len(header), list[int](), [], list[str]()
     for number, row in enumerate(chain(top[position + 1 :], rows), position + 2):
+        if number > MAX_ROWS or (len(numbers) + 1) * max(width, len(row)) > MAX_CELLS:
+            raise _too_large(path)
         text = "".join(row)
         if not text or text.isspace() or row == top[position]:  # joined files repeat the header
             continue
@@ -154,8 +160,6 @@ def _tabulate(
             blocks.append(np.array(block, dtype=object).reshape(-1, width))
             width, block = len(row), []
         numbers.append(number)
-        if len(numbers) * width > MAX_CELLS:
-            raise InputError(f"{path} has over {MAX_CELLS:,} cells, the limit. Split the table.")
         cleaned = map(str.strip, row)
         block += map(unguard_cell, cleaned) if "'" in text else cleaned
         block += [""] * (width - len(row))
@@ -170,3 +174,10 @@ def _tabulate(
     used = [i for i, name in enumerate(header) if name or values[:, i].any()]
     title = [[unguard_cell(cell) for cell in row] for row in top[:position]]
     return Sheet(cells if len(used) == width else cells.iloc[:, used], title, delimiter)
+
+
+def _too_large(path: Path) -> InputError:
+    return InputError(
+        f"{path} is over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. "
+        "Split it, and list the parts: data.path=[a.csv,b.csv]."
+    )

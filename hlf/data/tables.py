@@ -58,7 +58,7 @@ def read_image_table(table: Table, *, blank_is_absent: bool, images: Path | None
         picked = read_labels([table.reserved["picked"]], [])[:, 0] == PRESENT
     rows = _Rows(table, paths, picked, groups, keyframes, blank_is_absent)
     parts = [_concept_columns(rows)] if table.concepts else []
-    if table.names and table.names.values.any():
+    if table.names and any(cell.strip(";|,\n ") for cell in table.names.values):
         parts.append(_named_concepts(rows))
     if not parts:
         raise InputError(f"{table.path} names no concept. Fill in its labels first.")
@@ -74,8 +74,11 @@ def _details(table: Table) -> dict[str, NDArray[Any]]:
         "is a video, not an image. Label its keyframes (hlf shots), or label time ranges in a "
         "table with the columns video,start,end,concept.",
     )
-    details = {name: reserved[name].values for name in ("path", "shot") if name in reserved}
-    details |= {name: reserved[name].seconds() for name in ("start_s", "end_s") if name in reserved}
+    details = {"path": paths.values}
+    if "shot" in reserved:
+        details["shot"] = reserved["shot"].values
+    for name in sorted({"start_s", "end_s"} & reserved.keys()):
+        details[name] = reserved[name].seconds()
     if "split" in reserved:
         details["split"] = reserved["split"].splits()
     if "video" in reserved:

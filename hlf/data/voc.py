@@ -19,7 +19,7 @@ _PARTS = ("train", "val", "test", "trainval")
 
 def read_voc(root: Path, images: Path | None) -> Traced:
     lists = [
-        (file, *file.stem.rsplit("_", 1))
+        (file, file.stem.removesuffix(f"_{part}"), part)
         for part in _PARTS
         for file in sorted((root / LISTS).glob(f"?*_{part}.txt"))
         if not is_hidden(file.name)

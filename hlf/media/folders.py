@@ -40,7 +40,7 @@ def find_media(inputs: Sequence[str | Path], exclude: Sequence[Path] = ()) -> Me
     """
     suffixes = IMAGE_SUFFIXES + VIDEO_SUFFIXES
     found: dict[str, tuple[str, str]] = {}  # by the file that a name leads to
-    for given in map(os.fspath, inputs):
+    for given in map(str, inputs):
         path = Path(given).expanduser()
         if not given or not os.path.exists(path):  # noqa: PTH110 - Path.exists can raise
             raise InputError(f'The input "{given}" does not exist. Name a file or a folder.')

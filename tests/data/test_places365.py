@@ -52,7 +52,7 @@ def test_training_photos_make_the_validation_photos_the_test_set(tmp_path):
 
 
 def test_an_unknown_scene_stops_before_the_photos_are_fetched(tmp_path, downloads):
-    with pytest.raises(InputError, match='no scene "dessert/sand". Did you mean "desert/sand"'):
+    with pytest.raises(InputError, match=r'no scene "dessert/sand"\. Did you mean "desert/sand"'):
         read_places365(tmp_path, {"Desert": ["dessert/sand"]})
     assert "val_256.tar" not in downloads
 

@@ -1,3 +1,5 @@
+import av
+import numpy as np
 import pytest
 
 from hlf.data import videos
@@ -85,3 +87,15 @@ def test_faults_are_named_with_their_row(read_ranges, row, message):
 def test_labels_under_another_heading_are_not_all_taken_as_present(read_ranges):
     with pytest.raises(InputError, match='"seen" seems to hold labels'):
         read_ranges("video,start,end,concept,seen\nv.mp4,0,4,sky,no")
+
+
+def test_ranges_label_the_shots_of_a_real_video(tmp_path):
+    with av.open(tmp_path / "v.mp4", "w") as container:
+        stream = container.add_stream("mpeg4", rate=10, width=64, height=48)
+        for colour in np.repeat([[200, 60, 60], [60, 90, 220], [90, 220, 90]], 20, axis=0):
+            frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), colour, np.uint8))
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    collection = read(write(tmp_path / "ranges.csv", "video,start,end,concept\nv.mp4,2,4,sky"))
+    assert by_concept(collection) == {"sky": "010"}
+    assert set(collection.keyframes["source"]) == {str(tmp_path / "v.mp4")}

@@ -3,7 +3,7 @@ import pytest
 from hlf.data.collection import Collection
 from hlf.data.reading import select_concepts
 from hlf.errors import InputError
-from tests.data.label_files import by_concept, read, touch, write
+from tests.data.label_files import by_concept, read, read_table, touch, write
 
 
 @pytest.fixture
@@ -65,5 +65,11 @@ def test_selecting_concepts():
     assert select_concepts(collection, "ALL") == [0, 1, 2]
     assert select_concepts(collection, "sky") == [0]
     assert select_concepts(collection, ["007", "CAFE\u0301", "007"]) == [2, 1]
-    with pytest.raises(InputError, match='no concept "skyy". Did you mean "Sky"'):
+    with pytest.raises(InputError, match=r'no concept "skyy"\. Did you mean "Sky"'):
         select_concepts(collection, "skyy")
+
+
+def test_asking_for_a_column_of_notes_says_why_it_is_no_concept(tmp_path):
+    collection = read_table(tmp_path, "path,sky,Sea\na.jpg,1,lots\nb.jpg,0,little")
+    with pytest.raises(InputError, match='notes, not labels: "Sea"'):
+        select_concepts(collection, "sea")

@@ -102,5 +102,5 @@ def test_a_workbook_is_measured_unpacked(tmp_path, monkeypatch):
 
 def test_short_rows_under_a_wide_header_count_as_cells(tmp_path, monkeypatch):
     monkeypatch.setattr(sheets, "MAX_CELLS", 10)
-    with pytest.raises(InputError, match="over 10 cells"):
+    with pytest.raises(InputError, match="or 10 cells"):
         read_sheet(write(tmp_path / "t.csv", "path,a,b,c\nx\ny\nz\n"))

@@ -1,10 +1,13 @@
+import os
 import unicodedata
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hlf.errors import InputError
+from hlf.files import write_csv
 from tests.data.label_files import by_concept, read, read_table, touch, write
 
 
@@ -89,6 +92,17 @@ def test_paths_typed_on_another_system(tmp_path):
     ]
 
 
+def test_a_name_that_is_not_unicode_is_found_as_hlf_writes_it(tmp_path):
+    touch(tmp_path, name := os.fsdecode(b"caf\xe9.jpg"))
+    write_csv(tmp_path / "labels.csv", pd.DataFrame({"path": [name], "sky": [1]}, dtype=object))
+    assert read(tmp_path).keyframes["file"][0] == str(tmp_path / name)
+
+
+def test_awkward_concept_names_stay_as_they_are(tmp_path):
+    collection = read_table(tmp_path, "path,'=1+1,tag,<b>,../x,label\na.jpg,1,1,0,0,1")
+    assert collection.concepts == ("=1+1", "tag", "<b>", "../x", "label")
+
+
 def test_letter_case_is_not_guessed_between_two_files(tmp_path):
     touch(tmp_path, "Ab.jpg", "aB.jpg")
     with pytest.raises(InputError, match="Cannot find 1 of"):
@@ -102,6 +116,12 @@ def test_shots_of_a_video_file(tmp_path):
     row = read(tmp_path / "out").keyframes.iloc[0]
     assert row["video"] == row["source"] == str(tmp_path / "videos/v.mp4")
     assert (row["shot"], row["start_s"], row["end_s"]) == ("007", 1.234, 62.5)
+
+
+@pytest.mark.parametrize("time", ["1234.5", "1,234.5", "1.234,5", "1\xa0234,5", "20:34.5"])
+def test_times_with_grouped_digits(tmp_path, time):
+    keyframes = read_table(tmp_path, f"path\tstart_s\tsky\na.jpg\t{time}\t1").keyframes
+    assert keyframes["start_s"][0] == 1234.5
 
 
 @pytest.mark.parametrize(
@@ -118,6 +138,8 @@ def test_shots_of_a_video_file(tmp_path):
         ("path,concept,label\na.jpg,,1\nb.jpg,sky,1", "row 2.*names no concept"),
         ("path,split,sky\na.jpg,train,1\na.jpg,test,1", '"train" in .*row 2.*"test" in .*row 3'),
         ("path,split,sky\na.jpg,tset,1", 'row 2.*"tset" is no split'),
+        ("path,concept,seen\na.jpg,sky,0", '"seen" seems to hold labels'),
+        ('path,tags\na.jpg,sky; sea\nb.jpg,"sea, sun"', "row 3.*one concept or several"),
         ("path,sky\na.jpg,1\n,0", "row 3.*names no file"),
         ("path,sky\nx.jpg,1\na.jpg,0\ny/z.jpg,0", '(?s)2 of the 3.*row 2: "x.jpg".*row 4'),
         ("path,sky\nclip.mp4,1", "row 2.*is a video"),
@@ -125,7 +147,7 @@ def test_shots_of_a_video_file(tmp_path):
         ("path,sky,\na.jpg,1,1\nb.jpg,0,0\nc.jpg,0,1", "under no heading"),
         ("path,who\na.jpg,Ann", 'no labels in its other columns \\("who"\\)'),
         ("path,split\na.jpg,test", "has no labels"),
-        ("path,tags\na.jpg,", "names no concept"),
+        ("path,tags\na.jpg,\nb.jpg,;", "names no concept"),
         ("path,sky\n", "no rows"),
     ],
 )

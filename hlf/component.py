@@ -7,10 +7,17 @@ import importlib
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from hlf.errors import InputError
+from hlf.errors import InputError, suggest
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+_PLAIN_TYPES: Mapping[str, tuple[tuple[type, ...], str]] = {
+    "bool": ((bool,), "true or false"),
+    "int": ((int,), "a whole number"),
+    "float": ((int, float), "a number"),
+    "float | None": ((int, float, type(None)), "a number or null"),
+}
 
 
 class Component:
@@ -52,7 +59,21 @@ def build(spec: Any, *, trust_code: bool = True) -> Any:
     settings = {k: build(v, trust_code=trust_code) for k, v in spec.items() if k != "_target_"}
     if "_target_" not in spec:
         return settings
-    return _locate(spec["_target_"], trust_code)(**settings)
+    kind = _locate(spec["_target_"], trust_code)
+    _check_settings(kind, settings)
+    return kind(**settings)
+
+
+def _check_settings(kind: type, settings: Mapping[str, Any]) -> None:
+    """Refuse unknown names, and values that are not of a field's plain type."""
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    types = {f.name: getattr(f.type, "__name__", str(f.type)) for f in fields if f.init}
+    for name, value in settings.items():
+        if name not in types:
+            raise InputError(f'{kind.__name__} has no setting "{name}". {suggest(name, types)}')
+        allowed, wording = _PLAIN_TYPES.get(types[name], ((type(value),), ""))
+        if type(value) not in allowed:
+            raise InputError(f"The setting {name}={value} of {kind.__name__} must be {wording}.")
 
 
 def _locate(target: str, trust_code: bool) -> type[Component]:

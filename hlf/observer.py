@@ -1,7 +1,9 @@
 """What long work tells whoever started it."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+
+Progress = AbstractContextManager[Callable[[int], None]]
 
 
 class Observer:
@@ -10,10 +12,9 @@ class Observer:
     def note(self, message: str) -> None:
         """Something that the user should know."""
 
-    @contextmanager
-    def progress(self, description: str, total: int) -> Iterator[Callable[[int], None]]:
-        """Yield a function to call with each further number of finished items."""
-        yield lambda done: None
+    def progress(self, description: str, total: int) -> Progress:
+        """A context whose value is called with each further number of finished items."""
+        return nullcontext(lambda done: None)
 
     def epoch(self, epoch: int, curve: str, by_concept: Mapping[str, float]) -> None:
         """One more point of a training curve, such as ``loss``, for each concept."""
@@ -30,10 +31,8 @@ class _Within(Observer):
     def note(self, message: str) -> None:
         self._outer.note(message)
 
-    @contextmanager
-    def progress(self, description: str, total: int) -> Iterator[Callable[[int], None]]:
-        with self._outer.progress(f"{description} ({self._name})", total) as advance:
-            yield advance
+    def progress(self, description: str, total: int) -> Progress:
+        return self._outer.progress(f"{description} ({self._name})", total)
 
     def epoch(self, epoch: int, curve: str, by_concept: Mapping[str, float]) -> None:
         self._outer.epoch(epoch, f"{self._name}/{curve}", by_concept)

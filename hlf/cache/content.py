@@ -44,8 +44,8 @@ def content_keys(files: Sequence[str], cache: Path, observer: Observer = SILENT)
     with observer.progress("Hashing files", len(new)) as advance:
 
         def hash_all(group: np.ndarray) -> None:
-            for slot in group:
-                keys[slot] = hash_file(files[first[slot]])
+            for slot in group.tolist():
+                keys[slot] = hash_file(files[int(first[slot])])
                 advance(1)
 
         with ThreadPoolExecutor(_READERS) as pool:

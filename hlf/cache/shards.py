@@ -55,10 +55,12 @@ class Shards:
 
     def write(self, slots: Slots, values: NDArray[Any]) -> None:
         keys, values = self.keys[slots], np.ascontiguousarray(values)
-        arrays = {"keys": keys.view(np.uint8), "checks": _checks(keys, values), "values": values}
+        checks = _checks(keys, values)
         name = uuid.uuid4().hex + _SUFFIX
         with replacing(self.folder / name, durable=False) as partial:
-            partial.write_bytes(save(arrays))
+            partial.write_bytes(
+                save({"keys": keys.view(np.uint8), "checks": checks, "values": values})
+            )
         with self._lock:
             self._add(name, slots, np.arange(len(slots)))
 

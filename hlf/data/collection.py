@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from hlf.errors import InputError
+
 PRESENT, ABSENT, UNJUDGED = 1, 0, -1
 
 # The columns of `Collection.keyframes`, each with the value that means "not known".
@@ -88,3 +90,26 @@ class Collection:
         """The keyframes that a mask or an array of row numbers selects."""
         keyframes = self.keyframes.iloc[rows].reset_index(drop=True)
         return replace(self, keyframes=keyframes, labels=self.labels[rows])
+
+    def with_concepts(self, columns: Sequence[int]) -> Collection:
+        concepts = tuple(self.concepts[column] for column in columns)
+        return replace(self, concepts=concepts, labels=self.labels[:, list(columns)])
+
+    def unjudged(self, concepts: Sequence[str]) -> Collection:
+        """The same keyframes with these concepts, and nothing known of them."""
+        labels = np.full((len(self), len(concepts)), UNJUDGED, np.int8)
+        return replace(self, concepts=tuple(concepts), labels=labels)
+
+
+def require_mostly_readable(collection: Collection) -> None:
+    """A few bad files are normal in an archive. When most are bad, something else is wrong."""
+    readable = set(collection.keyframes["path"]) if collection.skipped else set()
+    lost = [skip for skip in collection.skipped if skip.path not in readable]
+    if len(lost) > len(readable):
+        examples = "".join(f"\n  {skip.path}: {skip.reason}" for skip in lost[:5])
+        raise InputError(
+            f"{len(lost)} of {len(lost) + len(readable)} files are unreadable:{examples}\n"
+            "Check that they were copied whole and that they are images or videos."
+        )
+    if not len(collection):
+        raise InputError("There are no keyframes to work on.")

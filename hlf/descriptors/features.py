@@ -18,7 +18,6 @@ from hlf.data.collection import Collection, Skipped
 from hlf.descriptors.base import Descriptor, Size
 from hlf.descriptors.store import FeatureStore
 from hlf.descriptors.words import Words
-from hlf.errors import InputError
 from hlf.observer import SILENT, Observer
 
 _CANNOT_OPEN = "the file cannot be opened; check that it exists and that you may read it"
@@ -56,12 +55,16 @@ class Features:
         """Fill the cache. Gives the readable keyframes, and how many this job had to describe."""
         count = self.store.fill(descriptors, self.store.chunks)
         try:
-            unreadable = self.store.unreadable()
+            return self.readable(), count
         except LostRows:
             return self.described(descriptors)
+
+    def readable(self) -> Features:
+        """Without the keyframes that have been found unreadable."""
+        unreadable = self.store.unreadable()
         bad = np.isin(self.slots, list(unreadable))
         reasons = {row: unreadable[self.slots[row]] for row in np.flatnonzero(bad).tolist()}
-        return Features(_without(self.collection, reasons), self.store, self.slots[~bad]), count
+        return Features(_without(self.collection, reasons), self.store, self.slots[~bad])
 
     def __len__(self) -> int:
         return len(self.slots)
@@ -99,17 +102,3 @@ def _without(collection: Collection, reasons: dict[int, str]) -> Collection:
     kept = np.ones(len(collection), bool)
     kept[list(reasons)] = False
     return replace(collection.take(kept), skipped=skipped)
-
-
-def require_mostly_readable(collection: Collection) -> None:
-    """A few bad files are normal in an archive. When most are bad, something else is wrong."""
-    readable = set(collection.keyframes["path"]) if collection.skipped else set()
-    lost = [skip for skip in collection.skipped if skip.path not in readable]
-    if len(lost) > len(readable):
-        examples = "".join(f"\n  {skip.path}: {skip.reason}" for skip in lost[:5])
-        raise InputError(
-            f"{len(lost)} of {len(lost) + len(readable)} files are unreadable:{examples}\n"
-            "Check that they were copied whole and that they are images or videos."
-        )
-    if not len(collection):
-        raise InputError("There are no keyframes to work on.")

@@ -29,13 +29,13 @@ class Loaded:
 
 def load(file: str, sizes: Sequence[Size], *, preview: bool) -> Loaded:
     """Raises ``UnreadableImage``."""
-    decoded: dict[int, Image.Image] = {}
+    by_side: dict[int, Image.Image] = {}
 
     def picture(side: int) -> Image.Image:
         side = max(side, _DECODED_AT_LEAST)
-        if side not in decoded:
-            decoded[side] = load_image(file, at_least=(side, side))
-        return decoded[side]
+        if side not in by_side:
+            by_side[side] = load_image(file, at_least=(side, side))
+        return by_side[side]
 
     pixels = {size: np.asarray(_resized(picture(max(size)), size)) for size in sizes}
     return Loaded(pixels, _preview(picture(_PREVIEW_SIDE)) if preview else b"")

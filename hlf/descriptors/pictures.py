@@ -51,3 +51,7 @@ def encoded(picture: Image.Image, file_format: str, **options: int) -> bytes:
     buffer = io.BytesIO()
     picture.save(buffer, file_format, **options)
     return buffer.getvalue()
+
+
+def decoded(file: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(file))

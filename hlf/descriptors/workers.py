@@ -17,7 +17,7 @@ from hlf.cache.shards import join_rows
 from hlf.descriptors.base import Descriptor, Frames, Size
 from hlf.descriptors.loading import Loaded, load, stack
 from hlf.descriptors.pictures import Preview
-from hlf.errors import InputError
+from hlf.errors import InputError, is_out_of_memory
 from hlf.media.images import UnreadableImage
 
 _WORKING_BYTES_PER_PIXEL = 600
@@ -104,16 +104,15 @@ class Workers:
 
     def _describe(self, keyframes: list[Loaded], descriptors: Sequence[Descriptor]) -> Values:
         try:
-            with torch.no_grad():
-                frames = stack(keyframes, self._size, self._device)
-                return {descriptor: _stored(descriptor, frames) for descriptor in descriptors}
+            return _stored(descriptors, stack(keyframes, self._size, self._device))
         except (RuntimeError, MemoryError) as error:
             if len(keyframes) == 1 or not is_out_of_memory(error):
                 raise
-            frames = None  # type: ignore[assignment]  # frees the failed batch before the retry
         half = len(keyframes) // 2
         self.batch_size = min(self.batch_size, half)
-        halves = [self._describe(part, descriptors) for part in (keyframes[:half], keyframes[half:])]
+        halves = [
+            self._describe(part, descriptors) for part in (keyframes[:half], keyframes[half:])
+        ]
         return {d: join_rows([values[d] for values in halves]) for d in descriptors}
 
 
@@ -122,18 +121,17 @@ def parts_of(descriptor: Descriptor) -> list[Descriptor]:
     return [part for _, part in descriptor.walk() if isinstance(part, Descriptor)]
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    # The CPU allocator raises a plain RuntimeError.
-    on_cpu = "can't allocate memory" in str(error)
-    return on_cpu or isinstance(error, torch.OutOfMemoryError | MemoryError)
-
-
-def _stored(descriptor: Descriptor, frames: Frames) -> NDArray[Any]:
-    values = frames[descriptor]
-    if values.ndim not in (2, 3) or len(values) != len(frames.images):
-        raise InputError(
-            f"{type(descriptor).__name__} gave the shape {tuple(values.shape)} for a batch of "
-            f"B = {len(frames.images)} keyframes. A descriptor gives (B, D) or (B, S, D)."
-        )
-    # NumPy has no bfloat16.
-    return np.asarray((values.float() if values.dtype == torch.bfloat16 else values).cpu())
+@torch.no_grad()
+def _stored(descriptors: Sequence[Descriptor], frames: Frames) -> Values:
+    for descriptor in descriptors:
+        values = frames[descriptor]
+        if values.ndim not in (2, 3) or len(values) != len(frames.images):
+            raise InputError(
+                f"{type(descriptor).__name__} gave the shape {tuple(values.shape)} for a batch of "
+                f"B = {len(frames.images)} keyframes. A descriptor gives (B, D) or (B, S, D)."
+            )
+    # Copies wait for the device, so they come after all the work is queued. NumPy has no bfloat16.
+    return {
+        d: (frames[d].float() if frames[d].dtype == torch.bfloat16 else frames[d]).cpu().numpy()
+        for d in descriptors
+    }

@@ -1,13 +1,12 @@
 """Pictures of a thesaurus's region types, which a model carries with it."""
 
-import io
 from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
 
 from hlf.descriptors.features import Features
-from hlf.descriptors.pictures import Preview, RegionMap, encoded
+from hlf.descriptors.pictures import Preview, RegionMap, decoded, encoded
 from hlf.descriptors.words import Words
 from hlf.models.channel import Feature
 from hlf.models.thesaurus import Thesaurus
@@ -55,8 +54,8 @@ def cut_out_types(feature: Feature, training: Features) -> list[RegionCutout]:
 
 
 def _cut_out(preview: bytes, region_map: bytes, label: int) -> tuple[bytes, bytes]:
-    picture = Image.open(io.BytesIO(preview))
-    inside = Image.fromarray(np.asarray(Image.open(io.BytesIO(region_map))) == label)
+    picture = decoded(preview)
+    inside = Image.fromarray(np.asarray(decoded(region_map)) == label)
     mask = inside.resize(picture.size, Image.Resampling.NEAREST)
     alone = Image.composite(picture, Image.new("RGB", picture.size, _BACKDROP), mask)
     box = mask.getbbox()

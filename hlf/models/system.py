@@ -79,6 +79,11 @@ class System(Learner):
     def device(self) -> torch.device:
         return self.state["thresholds"].device
 
+    def columns_of(self, concepts: Sequence[str]) -> list[int]:
+        """Where some of the system's concepts, in any letter case, are in its scores."""
+        known = [name.casefold() for name in self.concepts]
+        return [known.index(name.casefold()) for name in concepts]
+
     def to(self, device: torch.device) -> Self:
         for _, part in self.walk():
             if isinstance(part, Learner):
@@ -86,12 +91,14 @@ class System(Learner):
         return self
 
     @torch.no_grad()
-    def fit(self, training: Features, task: Task) -> Tensor:
-        """Learn the task's concepts, and give the channels' ``(N, F, C)`` held-out scores."""
+    def fit(self, training: Features, task: Task) -> Scores:
+        """Learn the task's concepts, and give the training keyframes' held-out scores."""
         self.concepts, self.size = task.concepts, training.store.size
         relevant = torch.from_numpy((training.collection.labels == PRESENT).any(1))
         several, scores = len(self.channels) > 1, []
-        with (task.observer if several else SILENT).progress("Channels", len(self.channels)) as step:
+        with (task.observer if several else SILENT).progress(
+            "Channels", len(self.channels)
+        ) as step:
             for name, channel in self.channels.items():
                 own = replace(task, observer=task.observer.within(name)) if several else task
                 scores.append(channel.fit(training, relevant, own))
@@ -108,7 +115,7 @@ class System(Learner):
         }
         pictured = (cut_out_types(feature, training) for feature in self.features)
         self.region_types = next(filter(None, pictured), [])
-        return held_out
+        return Scores(fused.cpu().numpy(), held_out.cpu().numpy())
 
     def score(
         self, features: Features, observer: Observer = SILENT, *, by_channel: bool = False

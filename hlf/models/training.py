@@ -97,7 +97,10 @@ class ConceptNetworks(LightningModule):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         schedule = self.mlp.trainer
         return torch.optim.AdamW(
-            self.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
+            self.parameters(),
+            schedule.learning_rate,
+            weight_decay=schedule.weight_decay,
+            fused=True,
         )
 
 

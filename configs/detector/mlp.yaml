@@ -1,0 +1,6 @@
+# Spyrou, section 5. The paper gives no sizes; these were chosen on validation data.
+_target_: hlf.models.mlp.Mlp
+hidden: 64
+dropout: 0.3
+negatives_per_positive: ${sampling.negatives_per_positive}
+trainer: ${trainer}

@@ -1,0 +1,28 @@
+"""``hlf cache``: list what the cache holds, after pruning it if asked."""
+
+import pandas as pd
+
+from hlf.cache.folder import entries, prune
+from hlf.report.terminal import print_table
+from hlf.workflows.config import number
+from hlf.workflows.job import Job
+
+
+def run(job: Job) -> None:
+    limits = {
+        name: None if value is None else number(job.settings, f"prune.{name}", 0.0)
+        for name, value in job.settings["prune"].items()
+    }
+    if any(limit is not None for limit in limits.values()):
+        removed = prune(job.cache, **limits)
+        print(
+            f"Removed {len(removed):,} entries, {sum(e.size_bytes for e in removed) / 1e6:,.1f} MB."
+        )
+    rows = [(e.about or e.kind, 1, e.size_bytes / 1e6, e.idle_days) for e in entries(job.cache)]
+    table = pd.DataFrame(rows, columns=["what", "entries", "MB", "idle days"])
+    table = table.groupby("what", as_index=False).agg(
+        {"entries": "sum", "MB": "sum", "idle days": "min"}
+    )
+    print_table(
+        table.sort_values("MB", ascending=False), f"{job.cache}: {table['MB'].sum():,.1f} MB"
+    )

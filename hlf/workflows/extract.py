@@ -1,0 +1,39 @@
+"""``hlf extract``: fill the cache with what ``hlf train`` will need, or with a share of it."""
+
+from hlf.cache.content import content_keys
+from hlf.data.collection import require_mostly_readable
+from hlf.descriptors.features import Features
+from hlf.workflows.config import number
+from hlf.workflows.job import Job
+from hlf.workflows.preparation import (
+    build_system,
+    for_training,
+    splitter,
+    wanted_rows,
+    working_size,
+)
+from hlf.workflows.sources import labelled_keyframes
+
+
+def run(job: Job) -> None:
+    shards = number(job.settings, "shards", 1)
+    shard = number(job.settings, "shard", 0, shards - 1)
+    device, system = job.device, build_system(job.settings)
+    collection = labelled_keyframes(job, text=False)
+    keys = content_keys(collection.keyframes["file"].tolist(), job.cache, job.observer)
+    # The working size must be the one that training will choose.
+    rows = wanted_rows(collection) if wanted_rows(collection).any() else keys != b""
+    labelled = collection.take(rows)
+    split = splitter(job.settings)(labelled, keys[rows], keys[rows])
+    size = working_size(job, labelled, keys[rows], split)
+    features = Features.of(collection, size, job.cache, device, job.observer, keys)
+    chunks = features.store.chunks[shard::shards]
+    fresh = features.store.fill(for_training(system), chunks)
+    known = features.readable().collection
+    require_mostly_readable(known)
+    for skipped in known.skipped:
+        job.observer.note(f"Skipped {skipped.path}: {skipped.reason}")
+    print(
+        f"Shard {shard} of {shards}: described {fresh:,} of its {sum(map(len, chunks)):,} "
+        f"keyframes on {device}. The cache is {job.cache}."
+    )

@@ -1,0 +1,161 @@
+"""From settings to described, split training data, with the quick checks first."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from hlf.cache.content import content_keys
+from hlf.cache.shards import Keys
+from hlf.cache.versions import code_version, digest
+from hlf.component import build
+from hlf.data.collection import UNJUDGED, Collection, require_mostly_readable
+from hlf.data.duplicates import find_copies
+from hlf.data.reading import select_concepts
+from hlf.data.splits import Split, Splitter, require_learnable
+from hlf.descriptors.base import Descriptor, Size
+from hlf.descriptors.features import Features
+from hlf.descriptors.pictures import Miniature
+from hlf.descriptors.rsst import Rsst
+from hlf.descriptors.sizes import parse_size, typical_size
+from hlf.descriptors.store import descriptor_key
+from hlf.errors import InputError
+from hlf.models.base import Task
+from hlf.models.system import System
+from hlf.models.thesaurus import Thesaurus
+from hlf.observer import Observer
+from hlf.workflows.config import Settings, choice, number
+from hlf.workflows.job import Job
+from hlf.workflows.sources import labelled_keyframes
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Readable keyframes with all of their table's concepts, of which ``columns`` are learned."""
+
+    features: Features
+    split: Split
+    columns: list[int]
+
+    @property
+    def training(self) -> Features:
+        return self.features.take(self.split.train)
+
+    @property
+    def test(self) -> Features:
+        return self.chosen(self.features.take(self.split.test))
+
+    def chosen(self, features: Features) -> Features:
+        """These keyframes with only the concepts that are learned."""
+        return replace(features, collection=features.collection.with_concepts(self.columns))
+
+    def task(self, seed: int, observer: Observer) -> Task:
+        collection, device = self.chosen(self.training).collection, self.features.store.device
+        labels, folds = (torch.tensor(a).to(device) for a in (collection.labels, self.split.folds))
+        return Task(collection.concepts, labels, folds, seed, observer)
+
+
+def build_system(settings: Settings) -> System:
+    if not settings["channels"]:
+        raise InputError("The overrides drop every channel. Keep at least one.")
+    return System(channels=build(settings["channels"]), fusion=build(settings["fusion"]))
+
+
+class Preparation:
+    """Making one reads the labels and refuses what is bound to fail. Nothing is described yet."""
+
+    def __init__(self, job: Job, system: System) -> None:
+        self._job, self._system, self._splitter = job, system, splitter(job.settings)
+        device, _ = job.device, job.seed
+        collection = labelled_keyframes(job, text=system.reads_text)
+        self._columns = select_concepts(collection, job.settings["concept"])
+        self.concepts = [collection.concepts[column] for column in self._columns]
+        for note in collection.notes:
+            job.observer.note(note)
+        wanted = wanted_rows(collection)
+        if not wanted.any() or not self._columns:
+            raise InputError(
+                "No keyframe is labelled yet. Give the table a column for each concept, with 1 "
+                "where the concept is present and 0 where it is absent."
+            )
+        collection = collection.take(wanted)
+        keys = content_keys(collection.keyframes["file"].tolist(), job.cache, job.observer)
+        self._count = len(keys)
+        self._first_split = self._splitter(collection, keys, keys)
+        require_learnable(collection, self._columns, self._first_split)
+        _require_enough_regions(system, len(self._first_split.train))
+        size = working_size(job, collection, keys, self._first_split)
+        self._features = Features.of(collection, size, job.cache, device, job.observer, keys)
+
+    def inputs(self) -> dict[str, str]:
+        """Digests of what, besides the settings, decides the run's results."""
+        size = self._features.store.size
+        code = code_version(System, Splitter, *(type(part) for _, part in self._system.walk()))
+        descriptors = [descriptor_key(descriptor, size) for descriptor in self._system.descriptors]
+        return {"data": data_digest(self._features), "code": digest(code, descriptors)}
+
+    def dataset(self) -> Dataset:
+        """Describe the keyframes, then split them again, now that copies can be seen."""
+        features = describe(self._features, for_training(self._system), self._job.observer)
+        copies = find_copies(features[Miniature()].numpy())
+        split = self._first_split
+        if len(features) < self._count or len(np.unique(copies)) < len(features.store.keys):
+            split = self._splitter(features.collection, features.keys, copies)
+            require_learnable(features.collection, self._columns, split)
+        for note in split.notes:
+            self._job.observer.note(note)
+        return Dataset(features, split, self._columns)
+
+
+def wanted_rows(collection: Collection) -> NDArray[np.bool_]:
+    """Rows that are judged for any concept, or that the user wants scored."""
+    marked = collection.keyframes["split"].to_numpy() == "test"
+    return (collection.labels != UNJUDGED).any(1) | marked
+
+
+def for_training(system: System) -> list[Descriptor]:
+    return [*system.cached, Miniature()]
+
+
+def describe(features: Features, descriptors: list[Descriptor], observer: Observer) -> Features:
+    """Fill the cache, say what that took, and give the readable keyframes."""
+    total = len(features.store.keys)
+    features, fresh = features.described(descriptors)
+    require_mostly_readable(features.collection)
+    observer.note(
+        f"Described {fresh:,} of {total:,} keyframes on {features.store.device}"
+        + ("; the rest were in the cache." if fresh < total else ".")
+    )
+    return features
+
+
+def data_digest(features: Features) -> str:
+    """The same for the same pictures, names and labels, in any order of rows."""
+    collection = features.collection
+    texts = collection.keyframes[["path", "shot", "split", "text", "picked"]].to_numpy().tolist()
+    videos = collection.keyframes["video"].groupby(collection.keyframes["video"]).transform("size")
+    rows = zip(features.keys.tolist(), texts, videos, collection.labels.tolist(), strict=True)
+    return digest(collection.concepts, sorted(map(ascii, rows)))
+
+
+def splitter(settings: Settings) -> Splitter:
+    return Splitter(
+        test_share=number(settings, "split.test_share", 0.0, 0.99),
+        folds=number(settings, "validation.folds", 2, 20),
+        seed=number(settings, "split.seed", 0),
+        by=choice("split.by", settings["split"]["by"], ("video", "shot")),
+    )
+
+
+def working_size(job: Job, collection: Collection, keys: Keys, split: Split) -> Size:
+    rows = split.train if len(split.train) else np.arange(len(keys))
+    files = collection.keyframes["file"].to_numpy()[rows]
+    return parse_size(job.settings["frames"]["size"]) or typical_size(files, keys[rows], job.cache)
+
+
+def _require_enough_regions(system: System, keyframes: int) -> None:
+    for feature in system.features:
+        regions = isinstance(feature.descriptor, Descriptor) and feature.descriptor.regions()
+        if isinstance(feature.encoder, Thesaurus) and isinstance(regions, Rsst):
+            feature.encoder.require_enough(keyframes * regions.count)

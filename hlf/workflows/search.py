@@ -1,0 +1,73 @@
+"""``hlf search``: rank shots by a sentence or an example image, with no labels."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from hlf.component import build
+from hlf.descriptors.features import Features
+from hlf.descriptors.image_text import ImageTextEmbedding
+from hlf.descriptors.pictures import Preview
+from hlf.errors import InputError
+from hlf.media.folders import IMAGE_SUFFIXES
+from hlf.report.results import Results
+from hlf.report.terminal import print_table
+from hlf.workflows.detect import described_input, place
+from hlf.workflows.job import Job
+from hlf.workflows.outputs import check_ranking, results_of, write_findings
+from hlf.workflows.run_folder import RunFolder
+from hlf.workflows.sources import image_keyframes
+
+COLUMN = "score"
+_UNUSED_WORKING_SIZE = (32, 32)  # the embedding has a size of its own
+_KEYFRAMES_PER_BATCH = 16_384
+_SHOWN = 10
+
+
+def run(job: Job) -> None:
+    folder = RunFolder(job.output, job.command, job.settings)
+    check_ranking(job, [COLUMN])
+    with folder.opened():
+        results = find(job)
+        write_findings(job, results, None)
+    scores = results.scores[:, 0]
+    best = np.argsort(-scores, kind="stable")[:_SHOWN]
+    table = {"shot": [place(results.shots, row) for row in best], COLUMN: scores[best]}
+    print_table(pd.DataFrame(table, dtype=object), f"The best of {len(scores):,}")
+    job.observer.note(f"Open {job.output / 'report.html'} to see them, and mark them to train on.")
+
+
+def find(job: Job) -> Results:
+    embedding: ImageTextEmbedding = build(job.settings["embedding"])
+    embedding.resources()
+    query = str(job.settings["query"]).strip()
+    if not query:
+        raise InputError('The query is empty. Describe the shot, as in query="snowy road".')
+    by_example = query.lower().endswith(IMAGE_SUFFIXES)
+    if by_example:
+        wanted = _embed_example(job, embedding, query)
+    else:
+        sentence = job.settings["prompt"].replace("{}", query.rstrip("."))
+        wanted = embedding.embed_text([sentence], job.device)[0]
+    features = described_input(job, [COLUMN], _UNUSED_WORKING_SIZE, [embedding, Preview()])
+    cosines = torch.empty(len(features), 1, dtype=torch.float64)
+    for rows, batch in features.batches(_KEYFRAMES_PER_BATCH):
+        cosines[rows, 0] = (batch[embedding].to(job.device).double() @ wanted.double()).cpu()
+    # The model's own probability is for a picture and a sentence, not for two pictures.
+    scores = (cosines.clamp(-1, 1) + 1) / 2 if by_example else embedding.confidence(cosines)
+    column = re.sub(r"\W+", "_", Path(query).stem if by_example else query).strip("_")
+    return replace(results_of(query, features, scores.numpy()), mark_as=[column or "match"])
+
+
+def _embed_example(job: Job, embedding: ImageTextEmbedding, path: str) -> Tensor:
+    example = image_keyframes([(path, Path(path).expanduser().absolute())])
+    features = Features.of(example, _UNUSED_WORKING_SIZE, job.cache, job.device)
+    features, _ = features.described([embedding])
+    for skipped in features.collection.skipped:
+        raise InputError(f"Cannot search by the example image {path}: {skipped.reason}")
+    return features[embedding][0].to(job.device)

@@ -1,0 +1,75 @@
+"""The keyframes that a job's settings name."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from hlf.data.collection import Collection
+from hlf.media.folders import find_media
+from hlf.observer import Observer
+from hlf.workflows.config import choice, listed
+from hlf.workflows.job import Job
+
+DEMO_NOTE = (
+    "These are the built-in demo's synthetic landscapes, not photos. "
+    "To learn from your own, add data.path=photos/labels.csv."
+)
+
+
+def labelled_keyframes(job: Job, *, text: bool) -> Collection:
+    """The collection that ``data`` names; ``text`` adds the words spoken in each shot."""
+    from hlf.data.reading import read_collection
+
+    data = dict(job.settings["data"])
+    if choice("data.source", data.pop("source"), ("files", "places365")) == "places365":
+        from hlf.data.places365 import read_places365
+
+        return read_places365(**data)
+    if is_demo := data["path"] is None:
+        from hlf.data.demo import demo_table
+
+        data["path"] = demo_table(job.cache)
+    collection = read_collection(
+        listed(data["path"]),
+        cache=job.cache,
+        blank=choice("data.blank", data["blank"], ("unjudged", "absent")),
+        images=job.path("data.images"),
+        ignore=listed(data["ignore"]),
+        reference=job.path("data.reference"),
+        observer=job.observer,
+    )
+    if text:
+        from hlf.data.videos import add_transcripts
+
+        collection = add_transcripts(collection)
+    return replace(collection, notes=(DEMO_NOTE,) * is_demo + collection.notes)
+
+
+def media_keyframes(
+    inputs: Sequence[str | Path],
+    cache: Path,
+    observer: Observer,
+    *,
+    exclude: Sequence[Path] = (),
+    reference: Path | None = None,
+    text: bool = False,
+) -> Collection:
+    """The images among the inputs, followed by the keyframes of the videos."""
+    media = find_media(inputs, exclude=[cache, *exclude])
+    images = image_keyframes(media.images)
+    if not media.videos:
+        return images
+    from hlf.data.videos import read_videos
+
+    shots = read_videos(
+        media.videos, cache, reference=reference, transcripts=text, observer=observer
+    )
+    both = pd.concat([images.keyframes, shots.keyframes], ignore_index=True)
+    return Collection.of(dict(both.items()), skipped=shots.skipped, notes=shots.notes)
+
+
+def image_keyframes(images: Sequence[tuple[str, Path]]) -> Collection:
+    """A keyframe for each pair of a path as the user gave it and its absolute form."""
+    return Collection.of({"path": [p for p, _ in images], "file": [str(f) for _, f in images]})

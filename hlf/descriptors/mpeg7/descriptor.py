@@ -13,6 +13,7 @@ from hlf.descriptors.mpeg7.colour_structure import colour_structure
 from hlf.descriptors.mpeg7.dominant_colour import dominant_colour
 from hlf.descriptors.mpeg7.edge_histogram import edge_histogram
 from hlf.descriptors.mpeg7.homogeneous_texture import homogeneous_texture
+from hlf.descriptors.mpeg7.ops import at_a_time
 from hlf.descriptors.mpeg7.regions import Regions
 from hlf.descriptors.mpeg7.scalable_colour import scalable_colour
 from hlf.descriptors.rsst import Rsst
@@ -27,7 +28,6 @@ EXTRACTORS: dict[str, Callable[[Regions], Tensor]] = {
     "HT": homogeneous_texture,
     "EH": edge_histogram,
 }
-_PIXELS = {"cpu": 1 << 20, "gpu": 1 << 25}  # at a time
 _REGION_PIXELS = 512  # a region takes about as much memory as this many pixels
 
 
@@ -35,7 +35,7 @@ _REGION_PIXELS = 512  # a region takes about as much memory as this many pixels
 class Mpeg7(Descriptor):
     """The six MPEG-7 descriptors of each region: ``(B, segmentation.count, 286)`` int16."""
 
-    segmentation: Rsst = Rsst()
+    segmentation: Rsst = Rsst()  # noqa: RUF009 (it is frozen)
     parts: ClassVar[Mapping[str, int]] = PARTS
 
     def __call__(self, frames: Frames) -> Tensor:
@@ -111,7 +111,7 @@ def _ranks(labels: Tensor) -> Tensor:
 
 def frames_at_a_time(labels: Tensor, label_limit: int) -> int:
     """How many frames are described together, in even shares that bound the memory."""
-    budget = _PIXELS["cpu" if labels.device.type == "cpu" else "gpu"]
+    budget = at_a_time(labels.device, cpu=1 << 20, gpu=1 << 25)
     most = max(1, budget // max(labels[0].numel(), label_limit * _REGION_PIXELS))
     shares = -(-len(labels) // most)
     return -(-len(labels) // shares)

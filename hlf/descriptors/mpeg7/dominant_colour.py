@@ -4,6 +4,7 @@ import itertools
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from hlf.descriptors.mpeg7.palette import Palette, read_palette, to_rgb
 from hlf.descriptors.mpeg7.regions import Regions
@@ -11,103 +12,108 @@ from hlf.descriptors.mpeg7.regions import Regions
 _CLUSTERS = 8
 _SPLIT_GAIN, _STOP_GAIN = 0.02, 0.01
 _MERGE_DISTANCE = 255  # squared
-# No region stops before step 14. Finding those that have stopped makes the host wait for a GPU.
-_FIRST_CHECK, _CHECK_EVERY = 24, 3
+_PACE = 4  # steps between one more cluster being allowed and the next
+_WORTH_DROPPING = 0.8  # the share of regions still going below which a copy of them pays
+_CHECK_EVERY = 2  # steps between looks at which regions have stopped, for which a GPU must catch up
 
 
 def dominant_colour(regions: Regions) -> Tensor:
     """``(R, 4)``: R, G, B and the share of the region's pixels, from 0 to 31."""
     palette, origins = read_palette(regions)
-    black = -origins[:, None]
-    centres, absent = _merge(*_cluster(palette, black), black)
-    centres, counts = _means(palette.assign(centres, absent), black)
-    count, largest = counts.max(1)
-    colour = to_rgb(centres[regions.numbers, largest] + origins)
-    return torch.cat([colour >> 3, (31.99999 * count / regions.area).long()[:, None]], 1)
+    black = -origins
+    centres, absent = _merge(_cluster(palette, black), black)
+    counts, centres = _clusters(palette.assign(centres, absent), black).split([1, 3], 1)
+    count, largest = counts.max(2)
+    colour = to_rgb(centres[regions.numbers, :, largest[:, 0]] + origins[..., 0])
+    return torch.cat([colour >> 3, (31.99999 * count / regions.area[:, None]).long()], 1)
 
 
-def _means(moments: Tensor, black: Tensor) -> tuple[Tensor, Tensor]:
-    """Each cluster's centre, which is black if it is empty, and its pixel count."""
-    counts = moments[..., :1]
-    return torch.where(counts > 0, moments[..., 1:4] / counts, black), counts[..., 0]
+def _clusters(moments: Tensor, black: Tensor) -> Tensor:
+    """``(R, 4, K)``: each cluster's pixel count and its centre, which is black if it is empty."""
+    counts = moments[:, :1]
+    return torch.cat([counts, torch.where(counts > 0, moments[:, 1:4] / counts, black)], 1)
 
 
-def _cluster(palette: Palette, black: Tensor) -> tuple[Tensor, Tensor]:
-    """``(R, 8, 3)`` centres and ``(R, 8)`` counts, by the generalised Lloyd algorithm.
+def _cluster(palette: Palette, black: Tensor) -> Tensor:
+    """``(R, 4, 8)`` counts and centres, by the generalised Lloyd algorithm.
 
     All regions step together, and a step is one assignment. It follows either an update, and then
-    the gain decides what comes next, or a split, and then an update comes next.
+    the gain decides what comes next, or a split, and then an update comes next. Room for clusters
+    grows on a fixed timetable, so that early steps are cheap and no region's arithmetic depends on
+    the others. A region that has stopped, or that waits for room, repeats its last step.
     """
     count, device = len(black), black.device
     slots = torch.arange(_CLUSTERS, device=device)
-    results = black.new_empty(count, _CLUSTERS, 4)
+    results = black.new_empty(count, 4, _CLUSTERS)
     remaining = torch.arange(count, device=device)
-
-    centres = black.new_zeros(count, 1, 3)
-    centres, counts = _means(palette.assign(centres, centres[..., 0] != 0), black)
-    size = remaining.new_ones(count, 1)
+    moments = palette.whole(count)
+    clusters = _clusters(moments, black)
+    size = remaining.new_ones(count, 1, 1)
     updated = torch.ones_like(size, dtype=torch.bool)
-    stopped = ~updated
-    last_error = black.new_zeros(count, 1)
+    last_error = black.new_zeros(count, 1, 1)
 
     for step in itertools.count():
-        moments = palette.assign(centres, slots[: centres.shape[1]] >= size)
-        # Per cluster and axis, the squared deviations from the centre.
-        spread = torch.addcmul(-2 * moments[..., 1:4], moments[..., :1], centres)
-        spread = torch.addcmul(moments[..., 4:], spread, centres).clamp_(min=0)
-        errors = spread.sum(2)
-        error = errors.sum(1, keepdim=True)
-        gain = ((last_error - error) / last_error).where(last_error > 0, 0)
-        last_error = error.where(updated, last_error)
-        full = size == _CLUSTERS
-        split = updated & ~full & (gain < _SPLIT_GAIN)
-        stopped |= updated & full & (gain <= _STOP_GAIN)
-        updated = ~(split | stopped)
+        if step % _PACE == 0 and len(room := slots[: step // _PACE + 2]) > clusters.shape[2]:
+            clusters, moments = pad(clusters, (0, 1)), pad(moments, (0, 1))
+        # For each axis and cluster, the squared deviations from the centre.
+        centres = clusters[:, 1:]
+        spread = (moments[:, :1] * centres).sub_(moments[:, 1:4], alpha=2)
+        spread = spread.mul_(centres).add_(moments[:, 4:]).clamp_(min=0)
+        errors = spread.sum(1, keepdim=True)
+        error = errors.sum(2, keepdim=True)
 
-        worst = errors.argmax(1, keepdim=True)
-        picked = worst[..., None].expand(-1, 1, 3)
-        recorded = counts.gather(1, worst).clamp_(min=1)[..., None]
-        shift = (spread.gather(1, picked) / recorded).sqrt_().mul_(0.1).mul_(split[..., None])
-        parent = centres.gather(1, picked)
-        means, new_counts = _means(moments, black)
-        centres = means.where(updated[..., None], centres.scatter(1, picked, parent - shift))
-        counts = new_counts.where(updated, counts)
-        # A region can split at most at every other step. Room is made at that pace whatever the
-        # regions need, so that no region's arithmetic depends on the others.
-        if step % 2 == 0 and centres.shape[1] < _CLUSTERS:
-            centres = torch.cat([centres, black], 1)
-            counts = torch.nn.functional.pad(counts, (0, 1))
-        born = split & (slots[: centres.shape[1]] == size)
-        centres = torch.where(born[..., None], parent + shift, centres)
-        size = size + split
+        gain = ((last_error - error) / last_error).nan_to_num_(0, 0, 0)
+        settled = updated & torch.where(size == _CLUSTERS, gain <= _STOP_GAIN, gain < _SPLIT_GAIN)
+        split = settled & (size < len(room))
+        last_error = error.where(updated & (split == settled), last_error)
 
-        if step >= _FIRST_CHECK and step % _CHECK_EVERY == 0:
-            results[remaining] = torch.cat([centres, counts[..., None]], 2)
-            going = (~stopped).nonzero()[:, 0]
-            if not len(going):
+        if step > _PACE * (_CLUSTERS - 2) + 2 and step % _CHECK_EVERY == 0:
+            results[remaining] = clusters
+            going = ~(settled & (size == _CLUSTERS)).flatten()
+            kept = going.nonzero()[:, 0]
+            if not len(kept):
                 break
-            palette = palette.keep(~stopped[:, 0])
-            state = remaining, black, centres, counts, size, updated, stopped, last_error
-            remaining, black, centres, counts, size, updated, stopped, last_error = (
-                part[going] for part in state
-            )
-    return results[..., :3], results[..., 3]
+            if len(kept) < _WORTH_DROPPING * len(going):
+                palette = palette.keep(going)
+                state = remaining, black, clusters, moments, spread, errors
+                remaining, black, clusters, moments, spread, errors = (x[kept] for x in state)
+                size, settled, split, last_error = (
+                    x[kept] for x in (size, settled, split, last_error)
+                )
+
+        worst = errors.argmax(2, keepdim=True)
+        halves = _halves(clusters, spread, worst, size)
+        clusters = torch.where(split, halves, clusters.where(settled, _clusters(moments, black)))
+        size, updated = size + split, ~split
+        moments = palette.assign(clusters[:, 1:], room >= size)
+    return results
 
 
-def _merge(centres: Tensor, counts: Tensor, black: Tensor) -> tuple[Tensor, Tensor]:
-    """Join the nearest centres while they are near. Returns them, and which of them are gone."""
-    slots = torch.arange(_CLUSTERS, device=centres.device)
-    later, earlier = torch.tril_indices(_CLUSTERS, _CLUSTERS, -1, device=centres.device)
-    absent = torch.zeros_like(counts, dtype=torch.bool)
+def _halves(clusters: Tensor, spread: Tensor, worst: Tensor, size: Tensor) -> Tensor:
+    """The clusters, with the ``worst`` one moved down by its shift and a copy of it moved up."""
+    worst = worst.expand(-1, 4, 1)
+    parent = clusters.gather(2, worst)
+    variance = spread.gather(2, worst[:, 1:]).div_(parent[:, :1].clamp(min=1))
+    shift = pad(variance.sqrt_().mul_(0.1), (0, 0, 1, 0))
+    child = size.clamp(max=clusters.shape[2] - 1).expand_as(worst)
+    return clusters.scatter(2, worst, parent - shift).scatter_(2, child, parent + shift)
+
+
+def _merge(clusters: Tensor, black: Tensor) -> tuple[Tensor, Tensor]:
+    """Join the nearest clusters while they are near. Returns the centres, and which are gone."""
+    slots = torch.arange(_CLUSTERS, device=clusters.device)
+    later, earlier = torch.tril_indices(_CLUSTERS, _CLUSTERS, -1, device=clusters.device)
+    differences = (slots[:, None] == later).double() - (slots[:, None] == earlier).double()
+    absent = torch.zeros_like(clusters[:, :1], dtype=torch.bool)
     for _ in range(_CLUSTERS - 1):
-        distances = (centres[:, later] - centres[:, earlier]).square_().sum(2)
-        distances.masked_fill_(absent[:, later] | absent[:, earlier], torch.inf)
-        distance, pair = distances.min(1, keepdim=True)
+        counts, centres = clusters.split([1, 3], 1)
+        distances = (centres @ differences).square_().sum(1, keepdim=True)
+        distances.masked_fill_(absent[..., later] | absent[..., earlier], torch.inf)
+        distance, pair = distances.min(2, keepdim=True)
         near = distance <= _MERGE_DISTANCE
         kept, gone = near & (slots == earlier[pair]), near & (slots == later[pair])
-        weights = (counts * (kept | gone))[..., None]
-        sums = torch.cat([weights, weights * centres], 2).sum(1, keepdim=True)
-        centre, count = _means(sums, black)
-        centres, counts = centre.where(kept[..., None], centres), count.where(kept, counts)
+        weights = counts * (kept | gone)
+        moments = torch.cat([weights, weights * centres], 1).sum(2, keepdim=True)
+        clusters = _clusters(moments, black).where(kept, clusters)
         absent |= gone
-    return centres, absent
+    return clusters[:, 1:], absent

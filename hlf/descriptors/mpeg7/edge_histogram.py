@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from hlf.descriptors.mpeg7.ops import look_up, ragged_range, starts, tally, total
+from hlf.descriptors.mpeg7.ops import at_a_time, look_up, ragged_range, starts, tally, total
 from hlf.descriptors.mpeg7.regions import Regions
 from hlf.descriptors.mpeg7.tables import constant, literal
 
@@ -13,7 +13,6 @@ _THRESHOLD = 11
 _FILTERS = ((1, -1, 1, -1), (1, 1, -1, -1), (1, 0, 0, -1), (0, 1, -1, 0), (1, -1, -1, 1))
 _SQUARED_GAINS = (1, 1, 2, 2, 4)
 _KINDS = 8  # slots per sub-image: none at 0, then the five kinds backwards from 5
-_ENLARGED_ROWS = {"cpu": 1 << 12, "gpu": 1 << 20}  # at a time
 
 
 def edge_histogram(regions: Regions) -> Tensor:
@@ -72,7 +71,7 @@ def _count_enlarged(regions: Regions, grey: Tensor, height: Tensor, width: Tenso
     small = (short < _LEAST_SIDE) & (2 * half <= _LEAST_SIDE)
     tagged = grey.add(regions.index.int(), alpha=256)
     counts = grey.new_zeros(regions.count * 16 * _KINDS)
-    limit = _ENLARGED_ROWS["cpu" if device.type == "cpu" else "gpu"]
+    limit = at_a_time(device, cpu=1 << 13, gpu=1 << 20)
 
     for quarter in half[small].unique().tolist():
         alike = (small & (half == quarter)).nonzero()[:, 0]
@@ -101,7 +100,7 @@ def _enlarge(
 ) -> Tensor:
     """``(N, 70)``: row ``row`` of the enlarged, turned box of region ``number[box]``.
 
-    ``tagged`` is ``256 * region + grey`` for each pixel, and ``source_rows`` the boxes' total length.
+    ``tagged`` is ``256 * region + grey`` for each pixel; ``source_rows`` is the boxes' total length.
     """
     _, frame_rows, frame_columns = tagged.shape
     height, width = regions.height[number], regions.width[number]

@@ -1,48 +1,44 @@
 """Homogeneous Texture: Gabor energies of a 128x128 patch tiled from the region's largest square.
 
-The definition samples a 384x384 DFT bilinearly on a polar grid. Here only those samples are made.
-The patch is split into its even and odd parts along each axis, whose transforms are real and give
-the angles on both sides of 90 degrees. One product transforms the rows. A second transforms the
-columns at just the wanted frequencies, with the interpolation's weights built in.
+The definition samples the patch's 384x384 DFT on a polar grid. The patch is never built here:
+tiling is folded into the transform's waves, so two products of the small square give the DFT. They
+give one quadrant, as the four real products of sines and cosines, which make the angles on both
+sides of 90 degrees.
 """
 
 import functools
-import itertools
 import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from hlf.descriptors.mpeg7.ops import look_up, product_dtype
+from hlf.descriptors.mpeg7.ops import at_a_time, look_up, product, product_dtype
 from hlf.descriptors.mpeg7.regions import Regions
 from hlf.descriptors.mpeg7.squares import inscribed_squares
 from hlf.descriptors.mpeg7.tables import constant
 
 _SIDE, _PADDED, _ANGLES, _RADII = 128, 384, 180, 64
-_FOLDED = _SIDE // 2 + 1
+_FREQUENCIES = _PADDED // 2
 _DEVIATION_RANGE = 1.309462, 109.476530
 _SCALES = (1.5, 4.5, 10.5, 22.5, 46.5), (2, 4, 8, 16, 32)  # centres and widths
-# Runs of horizontal frequencies that have about as many samples each, and so share a product.
-_BANDS = (0, 1, 4, 16, 40, 72, 112, 152, 176, 190)
-_PATCHES = {"cpu": 32, "gpu": 1024}  # always this many at a time, so that rounding never varies
+_SIZE_STEP = 8  # squares are padded to a multiple of this, and those of one size go together
 
 
 @dataclass(frozen=True)
 class _Bank:
-    """The fixed matrices. Pairs are for the even part (cosines) and the odd part (sines).
+    """The polar grid, ``S = 91 * 64`` samples from 0 to 90 degrees, and the filters on it.
 
     Attributes:
-        rows: ``(2, 191, 65)``, the transform along x.
-        columns: For each band, ``(2, frequencies, samples, 130)``, which takes two neighbouring
-            columns of that transform to the samples between them, times ``r / 4``.
-        polar: ``(180 * 63,)``, where each angle and radius is among the samples of both sides.
-        directions, scales: ``(6, 180)`` and ``(5, 63)``, the filters' weights, then their squares.
+        corners: ``(4 * 2 * S,)``, the places of each sample's four neighbours in a spectrum of
+            pairs, for the vertical cosine and sine.
+        weights: ``(4, 1, 2 * S)``, their bilinear weights times ``r / 4``, for both of a pair.
+        directions: ``(2, 6, 182)``, weights and squared weights of the angles and their mirrors.
+        scales: ``(2, 5, 64)``, likewise for the radii.
     """
 
-    rows: Tensor
-    columns: list[Tensor]
-    polar: Tensor
+    corners: Tensor
+    weights: Tensor
     directions: Tensor
     scales: Tensor
 
@@ -50,41 +46,33 @@ class _Bank:
 def homogeneous_texture(regions: Regions) -> Tensor:
     """``(R, 62)``: mean, deviation, 30 energies and 30 energy deviations, from 0 to 255."""
     red, green, blue = regions.rgb32
-    grey = (9798 * red).add_(green, alpha=19235).add_(blue, alpha=3735).add_(16384) >> 15
+    grey = (9798 * red).add_(green, alpha=19235).add_(blue, alpha=3735).add_(16384)
     corner, side = inscribed_squares(regions)
-    return tiled_texture(grey, corner, side) * (side > 1)[:, None]
+    return tiled_texture(grey.bitwise_right_shift_(15), corner, side) * (side > 1)[:, None]
 
 
 def tiled_texture(grey: Tensor, corner: Tensor, side: Tensor) -> Tensor:
-    """``(N, 62)`` for squares of ``(B, H, W)`` int32 ``grey``, given by flat place and side."""
-    device, count = grey.device, len(corner)
-    group = _PATCHES["cpu" if device.type == "cpu" else "gpu"]
-    filled = torch.arange(count + -count % group, device=device).clamp(max=count - 1)
-    steps = torch.arange(_SIDE, device=device)[:, None] % side[filled]
-    rows = corner[filled] + steps * grey.shape[2]
-
-    sums = []
-    for y, x in zip(rows.split(group, 1), steps.split(group, 1), strict=True):
-        patches = look_up(grey, y[:, None] + x)
-        energies = _energies(patches.to(product_dtype(device)))
-        plain = patches.flatten(0, 1).sum(0, dtype=torch.int32)
-        squared = patches.square_().flatten(0, 1).sum(0, dtype=torch.int32)
-        sums.append(torch.cat([plain[None].double(), squared[None].double(), energies.double()]))
-    grey_sums, filter_sums = torch.cat(sums, 1).T[:count].split([2, 60], 1)
-
-    mean, deviation = _mean_and_deviation(grey_sums / _SIDE**2)
-    energy, spread = _mean_and_deviation(filter_sums / (_ANGLES * _RADII))
-    limits = {
-        name: [constant(f"ht.{name}_{end}", device).flatten() for end in ("min", "max")]
-        for name in ("energy", "deviation")
-    }
+    """``(N, 62)`` for squares of ``(B, H, W)`` ``grey``, given by flat place and side."""
+    side = side.clamp(max=_SIDE)
+    sizes, order = (side + -side % _SIZE_STEP).sort(stable=True)
+    sizes, counts = sizes.cpu().unique_consecutive(return_counts=True)
     parts = [
-        mean.long(),
-        _quantise(deviation, *_DEVIATION_RANGE),
-        _quantise(energy.log1p(), *limits["energy"]),
-        _quantise(spread.log1p(), *limits["deviation"]),
+        _moments(grey, corner[alike], side[alike], size)
+        for size, alike in zip(sizes.tolist(), order.split(counts.tolist()), strict=True)
     ]
-    return torch.cat(parts, 1)
+    grey_moments, filter_moments = torch.cat(parts)[order.argsort()].split([2, 60], 1)
+
+    mean, deviation = _mean_and_deviation(grey_moments)
+    energy, spread = _mean_and_deviation(filter_moments)
+    energies = [
+        _quantise(
+            values.log1p(),
+            constant(f"ht.{name}_min", grey.device).flatten(),
+            constant(f"ht.{name}_max", grey.device).flatten(),
+        )
+        for name, values in (("energy", energy), ("deviation", spread))
+    ]
+    return torch.cat([mean.long(), _quantise(deviation, *_DEVIATION_RANGE), *energies], 1)
 
 
 def _mean_and_deviation(moments: Tensor) -> tuple[Tensor, Tensor]:
@@ -96,82 +84,88 @@ def _quantise(values: Tensor, low: Tensor | float, high: Tensor | float) -> Tens
     return (255 * (values - low) / (high - low)).clamp(0, 255).long()
 
 
-def _energies(patches: Tensor) -> Tensor:
-    """``(60, G)``: each filter's summed response to ``(128, 128, G)`` patches, then its square's."""
-    bank, group = _bank(patches.device), patches.shape[2]
-    even_y, odd_y = _fold(patches.transpose(0, 1), 1)
-    (cc, cs), (sc, ss) = (
-        [_sample(part, bank, in_y, in_x) for in_x, part in enumerate(_fold(half, 0))]
-        for in_y, half in enumerate((even_y, odd_y))
-    )
-    power = cc.new_empty(2, *cc.shape)
-    for out, sign in zip(power, (1, -1), strict=True):
-        imaginary = torch.add(cs, sc, alpha=sign)
-        torch.sub(cc, ss, alpha=sign, out=out).square_().addcmul_(imaginary, imaginary)
-    power = power.view(-1, group).index_select(0, bank.polar).view(_ANGLES, -1)
-    by_direction = torch.stack([bank.directions[0] @ power, bank.directions[1] @ power.square_()])
-    sums = bank.scales[:, None] @ by_direction.view(2, 6, -1, group).double()
-    return sums.transpose(1, 2).reshape(60, group)
+def _moments(grey: Tensor, corner: Tensor, side: Tensor, size: int) -> Tensor:
+    """``(N, 62)``: the patch's mean and mean square, then the 30 responses' means and squares."""
+    device, bank = grey.device, _bank(grey.device)
+    lines = torch.arange(size, device=device).minimum(side[:, None] - 1)
+    squares = look_up(grey, (corner[:, None] + lines * grey.shape[2])[..., None] + lines[:, None])
+    repeats, waves = _tilings(size, device)
+    tiling = size - side
+
+    repeats, exact = repeats[tiling, None], squares.double()
+    plain = repeats @ torch.stack([exact, exact.square()]) @ repeats.mT / _SIDE**2
+
+    group = at_a_time(device, cpu=4, gpu=1024)
+    by_direction = [
+        _sum_by_direction(some, waves.index_select(0, their_tiling), bank)
+        for some, their_tiling in zip(
+            squares.to(waves.dtype).split(group), tiling.split(group), strict=True
+        )
+    ]
+    filtered = bank.scales @ torch.cat(by_direction).double().mT / (_ANGLES * _RADII)
+    return torch.cat([plain.view(2, -1).T, filtered.flatten(1)], 1)
 
 
-def _fold(values: Tensor, dim: int) -> tuple[Tensor, Tensor]:
-    """The even and odd parts about line 64, by distance from it: 128 lines become 65."""
-    before = values.narrow(dim, 0, _FOLDED).flip(dim).contiguous()
-    after = values.narrow(dim, _FOLDED, _FOLDED - 2)
-    even, odd = before, before.neg()
-    even.narrow(dim, 1, _FOLDED - 2).add_(after)
-    odd.narrow(dim, 1, _FOLDED - 2).add_(after)
-    return even, odd
+def _sum_by_direction(squares: Tensor, waves: Tensor, bank: _Bank) -> Tensor:
+    """``(N, 2, 6, 64)``: power and squared power, weighted and summed over each radius's angles."""
+    count = len(squares)
+    spectra = product(waves.mT, product(squares, waves))
+    pairs = torch.view_as_complex(spectra.view(count, -1, 2))  # moves two numbers for each index
+    corners = torch.view_as_real(pairs.gather(1, bank.corners.expand(count, -1)))
+    corners = corners.view(count, 4, 2, -1).mul_(bank.weights)
+    corners = corners[:, :2].add_(corners[:, 2:])
+    samples = corners[:, 0].add_(corners[:, 1])
+    cosine, sine = torch.view_as_complex(samples.view(count, 2, -1, 2)).unbind(1)
+
+    sides = cosine.new_empty(count, 2, cosine.shape[1])
+    torch.add(cosine, sine, alpha=1j, out=sides[:, 0])
+    torch.sub(cosine, sine, alpha=1j, out=sides[:, 1])
+    power = torch.add(*torch.view_as_real(sides).square_().unbind(3)).view(count, -1, _RADII)
+    plain, squared = bank.directions[:, None].expand(-1, count, -1, -1)
+    return torch.stack([product(plain, power), product(squared, power.square_())], 1)
 
 
-def _sample(part: Tensor, bank: _Bank, in_y: int, in_x: int) -> Tensor:
-    """``(samples, G)``: the interpolated transform of one ``(65 x, 65 y, G)`` part."""
-    group = part.shape[2]
-    spectra = bank.rows[in_x] @ part.flatten(1)
-    pairs = spectra.as_strided((len(spectra) - 1, 2 * _FOLDED, group), (_FOLDED * group, group, 1))
-    sizes = [band.shape[1] * band.shape[2] for band in bank.columns]
-    samples = part.new_empty(sum(sizes), group)
-    for band, out, first in zip(bank.columns, samples.split(sizes), _BANDS, strict=False):
-        count = band.shape[1]
-        torch.bmm(band[in_y], pairs[first : first + count], out=out.view(count, -1, group))
-    return samples
+@functools.cache
+def _tilings(size: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """What each line of a square with side ``size - i`` stands for in the patch.
+
+    Returns how often it is repeated, ``(i, line)``, and the summed cosine and sine of each
+    frequency over those repeats, ``(i, line, 384)``. Both are 0 for the lines of padding.
+    """
+    places, sides = torch.arange(_SIDE), size - torch.arange(_SIZE_STEP)
+    copies = (places % sides[:, None, None] == torch.arange(size)[:, None]).double()
+    phases = torch.outer(places - _SIDE // 2, torch.arange(_FREQUENCIES)).double()
+    phases *= 2 * math.pi / _PADDED
+    waves = copies @ torch.stack([phases.cos(), phases.sin()], 2).flatten(1)
+    # Waves that cancel leave only rounding noise, whose powers would be subnormal, and so slow.
+    waves = torch.nn.functional.hardshrink(waves, 1e-9)
+    return copies.sum(2).to(device), waves.to(device, product_dtype(device))
 
 
 @functools.cache
 def _bank(device: torch.device) -> _Bank:
     dtype = product_dtype(device)
-    radii = torch.arange(1, _RADII, dtype=torch.float64)  # radius 0 has no weight
-    phases = torch.outer(torch.arange(_BANDS[-1] + 1), torch.arange(_FOLDED)).double()
-    phases *= 2 * math.pi / _PADDED
-    waves = torch.stack([phases.cos(), phases.sin()]).to(dtype)
+    radii, degrees = torch.arange(_RADII).double(), torch.arange(91).double()
+    u, v = (3 * radii * wave(degrees.deg2rad())[:, None] for wave in (torch.sin, torch.cos))
+    corners, weights = [], []
+    for row, row_weight in ((v.long(), 1 - v.frac()), (v.long() + 1, v.frac())):
+        for column, column_weight in ((u.long(), 1 - u.frac()), (u.long() + 1, u.frac())):
+            corners += [(2 * row + sine) * _FREQUENCIES + column for sine in (0, 1)]
+            weights.append((row_weight * column_weight * radii / 4).repeat_interleave(2))
 
-    angles = torch.arange(91, dtype=torch.float64).deg2rad()[:, None]
-    u, v = (3 * radii * angles.sin()).flatten(), (3 * radii * angles.cos()).flatten()
-    vertical = waves[:, v.long()].lerp(waves[:, v.long() + 1], v.frac()[:, None].to(dtype))
-    weights = torch.stack([1 - u.frac(), u.frac()], 1) * radii.repeat(91)[:, None] / 4
-    taps = (vertical[:, :, None] * weights[..., None].to(dtype)).flatten(2)
-
-    columns, place, used = [], torch.empty_like(u, dtype=torch.int64), 0
-    for first, stop in itertools.pairwise(_BANDS):
-        member = u.long() == torch.arange(first, stop)[:, None]
-        frequency, sample = member.nonzero().T
-        rank = member.cumsum(1)[frequency, sample] - 1
-        band = taps.new_zeros(2, stop - first, int(rank.max()) + 1, 2 * _FOLDED)
-        band[:, frequency, rank] = taps[:, sample]
-        place[sample] = used + frequency * band.shape[2] + rank
-        used += band.shape[1] * band.shape[2]
-        columns.append(band.to(device))
-    place = place.view(91, -1)
-    polar = torch.cat([place, used + place[1:90].flip(0)]).flatten()
-
-    turn = torch.arange(_ANGLES, dtype=torch.float64) + 0.5 - 30 * torch.arange(6)[:, None]
+    turn = torch.cat([degrees, 180 - degrees]) + 0.5 - 30 * torch.arange(6)[:, None]
+    directions = _gaussians(((turn + 90) % 180 - 90) / 30)
+    directions[..., [91, 181]] = 0  # 0 and 90 degrees are their own mirror images
     centres, widths = torch.tensor(_SCALES, dtype=torch.float64)[..., None]
-    directions = _gaussians(((turn + 90) % 180 - 90) / 30).to(device, dtype)
-    scales = _gaussians((radii - centres) / widths).to(device)
-    return _Bank(waves.to(device), columns, polar.to(device), directions, scales)
+    return _Bank(
+        corners=torch.stack(corners).flatten().to(device),
+        weights=torch.stack(weights)[:, None].to(device, dtype),
+        directions=directions.to(device, dtype),
+        scales=_gaussians((radii - centres) / widths).to(device),
+    )
 
 
 def _gaussians(offsets: Tensor) -> Tensor:
-    """Weights and their squares. Those too small to count are 0, as subnormal numbers are slow."""
+    """Weights and their squares, with 0 for those too small to count."""
     weights = torch.exp2(-8 * offsets.square())
     return torch.threshold(torch.stack([weights, weights.square()]), 1e-30, 0)

@@ -14,6 +14,15 @@ def product_dtype(device: torch.device) -> torch.dtype:
     return torch.float32 if device.type == "cpu" else torch.float64
 
 
+def at_a_time(device: torch.device, *, cpu: int, gpu: int) -> int:
+    """The size of a piece of work: what fits a CPU's cache, or what keeps a GPU busy."""
+    return cpu if device.type == "cpu" else gpu
+
+
+def product(left: Tensor, right: Tensor) -> Tensor:
+    return torch.bmm(left, right)
+
+
 def total(slots: Tensor, values: Tensor, size: int) -> Tensor:
     """Sum ``(..., N)`` values into ``(..., size)`` by their ``(N,)`` slots.
 
@@ -46,7 +55,7 @@ def starts(lengths: Tensor) -> Tensor:
 
 
 def sort_by_frame(keys: Tensor) -> Tensor:
-    """Sort ``(B, H, W)`` keys that grow from frame to frame into ``(B * H * W,)``, using them up."""
+    """Sort and flatten ``(B, H, W)`` keys that grow from frame to frame, perhaps in place."""
     if keys.device.type != "cpu":
         return keys.flatten().sort().values
     keys = keys.flatten(1)

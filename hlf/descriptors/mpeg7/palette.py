@@ -8,80 +8,101 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from hlf.descriptors.mpeg7.ops import look_up, product_dtype, ragged_range, sort_by_frame, starts
+from hlf.descriptors.mpeg7.ops import (
+    at_a_time,
+    look_up,
+    product,
+    product_dtype,
+    ragged_range,
+    sort_by_frame,
+    starts,
+)
 from hlf.descriptors.mpeg7.regions import Regions
 from hlf.descriptors.mpeg7.tables import constant
 
 _WHITE_U, _WHITE_V = 3.928 / 19.531, 9 / 19.531
 _CHUNK = 256  # colours, all of one region
 _UNIT = 2.0**14  # moments are whole multiples of its inverse, so any order of summing is exact
-_CHUNKS = {"cpu": 64, "gpu": 1 << 16}  # at a time
 
 
-@dataclass(frozen=True)
+@dataclass
 class Palette:
     """The colours of ``R`` regions in ``C`` chunks, padded with colours of no weight.
 
     Attributes:
         owner: ``(C,)``, each chunk's region.
-        points: ``(C, 4, 256)``: L, u and v, measured from a colour of the region, and 1.
-        moments: ``(C, 7, 256)``: the colour's pixel count, times 1, L, u, v and their squares.
+        moments: ``(C, 7, 256)``: a colour's pixel count times 1, L, u, v and their squares.
         pixels: ``(C,)``, each chunk's pixel count.
     """
 
     owner: Tensor
-    points: Tensor
     moments: Tensor
     pixels: Tensor
 
     def keep(self, wanted: Tensor) -> Palette:
         """The palette of the regions that ``(R,)`` bool ``wanted`` marks, numbered afresh."""
         chunks = wanted[self.owner].nonzero()[:, 0]
-        parts = (part.index_select(0, chunks) for part in (self.points, self.moments, self.pixels))
-        return Palette((wanted.cumsum(0) - 1)[self.owner[chunks]], *parts)
+        owner = (wanted.cumsum(0) - 1)[self.owner[chunks]]
+        return Palette(owner, self.moments.index_select(0, chunks), self.pixels[chunks])
+
+    def whole(self, count: int) -> Tensor:
+        """``(R, 7, 1)`` float64, each region's summed moments."""
+        return self._by_region(self.moments.sum(2, keepdim=True), count)
 
     def assign(self, centres: Tensor, absent: Tensor) -> Tensor:
-        """Give each colour to the nearest of ``(R, K, 3)`` centres, or the first of the nearest.
+        """Give each colour to the nearest of ``(R, 3, K)`` centres, or the first of the nearest.
 
-        Returns ``(R, K, 7)`` float64, each cluster's summed moments. ``absent`` is ``(R, K)``.
+        Returns ``(R, 7, K)`` float64, each cluster's summed moments. ``absent`` is ``(R, 1, K)``.
         """
-        lengths = centres.square().sum(2, keepdim=True).masked_fill_(absent[..., None], 1e30)
-        # A product with these gives the squared distances, less what all centres have in common.
-        planes = torch.cat([-2 * centres, lengths], 2).to(self.points.dtype)
-        planes = planes.index_select(0, self.owner)
-        if planes.device.type == "cpu":
-            sums = self._sum_by_minimum(planes)
-        else:
-            parts = (part.split(_CHUNKS["gpu"]) for part in (planes, self.points, self.moments))
-            sums = torch.cat([_sum_by_index(*part) for part in zip(*parts, strict=True)])
-        totals = centres.new_zeros(len(centres), sums[0].numel())
-        slots = self.owner[:, None].expand(-1, totals.shape[1])
-        return totals.scatter_add_(0, slots, sums.flatten(1).double()).view(len(centres), -1, 7)
+        lengths = centres.square().sum(1, keepdim=True).masked_fill_(absent, 1e20)
+        # Times the first four moments, these give the squared distances, less what all centres
+        # have in common, and scaled by the colour's count. Neither changes which is nearest.
+        planes = torch.cat([lengths, -2 * centres], 1).to(self.moments.dtype)
+        planes = planes.index_select(0, self.owner).mT
+        summing = _sum_by_minimum if planes.is_cpu else _sum_by_index
+        pieces = zip(planes.split(self._piece), self._pieces, strict=True)
+        sums = torch.cat([summing(some, *moments) for some, moments in pieces])
+        if planes.is_cpu and not torch.equal(counted := sums[:, 0].sum(1), self.pixels):
+            tied = (counted != self.pixels).nonzero()[:, 0]
+            moments = self.moments[tied]
+            sums[tied] = _sum_by_index(planes[tied], moments[:, :4], moments)
+        return self._by_region(sums, len(centres))
 
-    def _sum_by_minimum(self, planes: Tensor) -> Tensor:
-        """As :func:`_sum_by_index`, avoiding ``argmin``, which a CPU does not vectorise."""
-        sums = planes.new_empty(*planes.shape[:2], 7)
-        parts = (
-            part.split(_CHUNKS["cpu"]) for part in (planes, self.points, self.moments.mT, sums)
-        )
-        for some_planes, points, moments, out in zip(*parts, strict=True):
-            distances = torch.bmm(some_planes, points)
-            torch.bmm(distances.eq_(distances.amin(1, keepdim=True)), moments, out=out)
-        tied = (sums[..., 0].sum(1) != self.pixels).nonzero()[:, 0]  # some colour counted twice
-        if len(tied):
-            sums[tied] = _sum_by_index(planes[tied], self.points[tied], self.moments[tied])
-        return sums
+    def _by_region(self, sums: Tensor, count: int) -> Tensor:
+        values = sums.flatten(1).double()
+        totals = values.new_zeros(count, values.shape[1])
+        totals.scatter_add_(0, self.owner[:, None].expand_as(values), values)
+        return totals.view(count, 7, -1)
+
+    @property
+    def _piece(self) -> int:
+        return _chunks_at_a_time(self.owner.device)
+
+    @functools.cached_property
+    def _pieces(self) -> list[tuple[Tensor, Tensor]]:
+        return [(moments[:, :4], moments) for moments in self.moments.split(self._piece)]
+
+
+def _chunks_at_a_time(device: torch.device) -> int:
+    return at_a_time(device, cpu=48, gpu=1 << 16)
 
 
 def _sum_by_index(planes: Tensor, points: Tensor, moments: Tensor) -> Tensor:
-    """``(C, K, 7)``, the moments of each chunk's colours summed by nearest centre."""
-    distances = planes @ points
+    """``(C, 7, K)``, the moments of each chunk's colours summed by nearest centre."""
+    distances = product(planes, points)
     clusters = torch.arange(planes.shape[1], device=planes.device)[:, None]
-    return torch.eq(distances.argmin(1, keepdim=True), clusters, out=distances) @ moments.mT
+    members = torch.eq(distances.argmin(1, keepdim=True), clusters, out=distances)
+    return product(moments, members.mT)
+
+
+def _sum_by_minimum(planes: Tensor, points: Tensor, moments: Tensor) -> Tensor:
+    """The same without ``argmin``, which a CPU does not vectorise, but a tie counts twice."""
+    distances = product(planes, points)
+    return product(moments, distances.eq_(distances.amin(1, keepdim=True)).mT)
 
 
 def read_palette(regions: Regions) -> tuple[Palette, Tensor]:
-    """The palette, and the ``(R, 3)`` LUV colours from which its points are measured.
+    """The palette, and the ``(R, 3, 1)`` LUV colours from which each region's are measured.
 
     Measuring from nearby keeps the moments small, and so precise in float32.
     """
@@ -94,24 +115,22 @@ def read_palette(regions: Regions) -> tuple[Palette, Tensor]:
     ends = torch.searchsorted(colours, regions.numbers + 1 << 24)
     sizes = ends.diff(prepend=ends.new_zeros(1))
     first, chunks = starts(sizes), (sizes + _CHUNK - 1) // _CHUNK
-    origins = _to_luv(colours[first + sizes // 2][:, None])[..., 0]
+    origins = _to_luv(colours[first + sizes // 2][:, None])
     owner, chunk = ragged_range(chunks, int(chunks.sum()))
-    first, last = (first[owner] + _CHUNK * chunk)[:, None], ends[owner, None] - 1
 
-    points = origins.new_ones(len(owner), 4, _CHUNK, dtype=product_dtype(device))
-    moments = points.new_empty(len(owner), 7, _CHUNK)
-    step = _CHUNKS["cpu" if device.type == "cpu" else "gpu"]
-    for start in range(0, len(owner), step):
-        some = slice(start, start + step)
-        place = first[some] + torch.arange(_CHUNK, device=device)
-        real = place <= last[some]
-        place = place.minimum(last[some])
-        luv = _to_luv(look_up(colours, place)).sub_(origins[owner[some], :, None])
-        points[some, :3] = luv
-        weights = moments[some, :1].copy_(look_up(pixels, place).mul_(real)[:, None])
-        torch.mul(points[some, :3], weights, out=moments[some, 1:4])
-        torch.mul(_on_grid(points[some, :3].square()), weights, out=moments[some, 4:])
-    return Palette(owner, points, moments, moments[:, 0].sum(1)), origins
+    moments = origins.new_empty(len(owner), 7, _CHUNK, dtype=product_dtype(device))
+    steps = torch.arange(_CHUNK, device=device)
+    by_chunk = moments, (first[owner] + _CHUNK * chunk)[:, None], ends[owner, None], origins[owner]
+    pieces = (part.split(2 * _chunks_at_a_time(device)) for part in by_chunk)
+    for out, start, end, origin in zip(*pieces, strict=True):
+        place = start + steps
+        real = place < end
+        place = place.minimum(end - 1)
+        luv = _to_luv(look_up(colours, place)).sub_(origin).to(out.dtype)
+        weights = out[:, :1].copy_(look_up(pixels, place).mul_(real)[:, None])
+        torch.mul(luv, weights, out=out[:, 1:4])
+        torch.mul(_on_grid(luv.square_()), weights, out=out[:, 4:])
+    return Palette(owner, moments, moments[:, 0].sum(1)), origins
 
 
 def _on_grid(values: Tensor) -> Tensor:

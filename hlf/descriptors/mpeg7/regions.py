@@ -45,7 +45,7 @@ class Regions:
 
     @cached_property
     def box_y(self) -> Tensor:
-        """``(R, H)``, each row of the frame counted from the top of each box, and kept inside it."""
+        """``(R, H)``, the frame's rows counted from the top of each box, and kept inside it."""
         return (self._ys - self.top[:, None]).clamp_(min=0).minimum(self.height[:, None] - 1)
 
     @cached_property

@@ -10,7 +10,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import groupby
 from numbers import Real
+from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,7 @@ from hlf.models.base import NEVER_HELD_OUT, Block, Detector, Task
 
 LARGEST_SUPPORT = 32_768  # a kernel matrix then takes 4 GiB, and a solver holds about five
 _NEGATIVES_KEPT_PER_POSITIVE = 3  # when the support is capped
+_BAND = 20  # the ratio within which costs or penalties count as alike
 _RANKED_AT_ONCE = 2**23
 _L1_SAMPLE = 1024  # rows from which the mean L1 distance is estimated
 _L1_TILE = 384
@@ -134,7 +137,10 @@ def _add_l1(distances: Tensor, a: Tensor, b: Tensor) -> None:
 @contextmanager
 def full_precision() -> Iterator[None]:
     """Keep products in float32 even if the caller allows TF32, in which kernels are indefinite."""
-    before = torch.get_float32_matmul_precision()
+    try:
+        before = torch.get_float32_matmul_precision()
+    except RuntimeError:  # torch refuses to answer once TF32 was allowed for one backend alone
+        before = "high"
     torch.set_float32_matmul_precision("highest")
     try:
         yield
@@ -255,6 +261,12 @@ def grid(name: str, values: Any, lowest: float, highest: float) -> tuple[float, 
 
 def is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def rough(values: Sequence[float]) -> dict[float, float]:
+    """Map an ascending grid's values to stand-ins near enough to share a factorisation."""
+    bands = [list(b) for _, b in groupby(values, lambda v: int(math.log(v / values[0], _BAND)))]
+    return {value: geometric_mean(band) for band in bands for value in band}
 
 
 def choose(scores: Tensor, task: Task, caution: float) -> Tensor:

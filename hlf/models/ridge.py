@@ -12,9 +12,10 @@ from torch.nn.functional import softplus
 
 from hlf.data.collection import ABSENT, PRESENT
 from hlf.models.base import Block, Task
-from hlf.models.kernels import KernelDetector, grid, same_rows, submatrices, to_kernel
+from hlf.models.kernels import KernelDetector, grid, rough, same_rows, submatrices, to_kernel
 
-_CAUTION = 0.05
+_CAUTION = 0.05  # see kernels.choose
+_CALIBRATED_AT_ONCE = 32  # concepts
 _TOLERANCE = 1e-4  # of the residual, relative to the targets
 _MAX_STEPS = 500
 _LEAST_SHIFT = 0.02  # keeps a kernel with duplicate rows definite in float32
@@ -37,7 +38,8 @@ class KernelRidge(KernelDetector):
 
     def fit(self, blocks: Sequence[Block], task: Task) -> Tensor:
         held_out, penalties = self._search(blocks, task, self.penalties, caution=_CAUTION)
-        slope, intercept = platt(held_out, task.labels)
+        parts = (whole.split(_CALIBRATED_AT_ONCE, 1) for whole in (held_out, task.labels))
+        slope, intercept = torch.cat(list(map(platt, *parts)), dim=1)
         self.state["weights"] *= slope[:, None]
         self.state["bias"] = self.state["bias"] * slope + intercept
         self.state["penalty"] = penalties
@@ -50,6 +52,8 @@ class KernelRidge(KernelDetector):
         prevalence = (signs > 0).sum(2) / fitted.sum(2).clamp(min=1)
         targets = (signs.clamp(min=0) - prevalence[..., None]) * fitted
         weights = torch.zeros_like(signs)
+        stand_in = rough(self.penalties)
+        kinds = [(gamma, stand_in[penalty]) for gamma, penalty in settings]
         for fold in range(len(signs)):
             for team in _teams(fitted[fold]):
                 rows = fitted[fold, team].any(0).nonzero()[:, 0]
@@ -59,8 +63,8 @@ class KernelRidge(KernelDetector):
                     else submatrices(distances, rows[None])[0]
                 )
                 kernel = torch.empty_like(among)
-                for gamma in {settings[p][0] for p in team}:
-                    problems = [p for p in team if settings[p][0] == gamma]
+                for gamma, band in {kinds[p] for p in team}:
+                    problems = [p for p in team if kinds[p] == (gamma, band)]
                     places = fold, rows.new_tensor(problems)[:, None], rows
                     weights[places] = regress(
                         to_kernel(among, gamma, out=kernel),
@@ -122,8 +126,8 @@ def regress(kernel: Tensor, targets: Tensor, fitted: Tensor, penalties: Sequence
     return weights
 
 
-def platt(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """``(C,)`` positive slopes and intercepts that turn ``(N, C)`` scores into logits.
+def platt(scores: Tensor, labels: Tensor) -> Tensor:
+    """``(2, C)`` positive slopes and intercepts that turn ``(N, C)`` scores into logits.
 
     This is logistic regression on Platt's softened labels, with a weak prior that keeps it finite
     when a class is missing. NaN scores and unjudged rows are left out.
@@ -160,4 +164,4 @@ def platt(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
             break
     slope = best[0].clamp(min=_LEAST_SLOPE) / spread
     intercept = best[1].where(best[0] > _LEAST_SLOPE, base_rate) - slope * mean
-    return slope.float(), intercept.float()
+    return torch.stack([slope, intercept]).float()

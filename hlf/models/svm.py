@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import geometric_mean
 
 import torch
 from torch import Tensor
 
 from hlf.errors import InputError
 from hlf.models.base import Block, Task
-from hlf.models.kernels import KernelDetector, grid, is_number
+from hlf.models.kernels import KernelDetector, grid, is_number, rough
 from hlf.models.svm_solver import MAX_STEPS, solve
 
 
@@ -25,7 +24,8 @@ class Svm(KernelDetector):
         class_weighted: Multiply a positive's cost by the fitted negatives per positive.
     """
 
-    costs: tuple[float, ...] = (0.5, 2.0, 8.0)
+    costs: tuple[float, ...] = (0.3, 1.0, 3.0)
+    gammas: tuple[float, ...] = (1.0, 2.0, 4.0)
     negatives_per_positive: float | None = 5
     class_weighted: bool = False
 
@@ -52,14 +52,13 @@ class Svm(KernelDetector):
     def _solve(
         self, distances: Tensor, signs: Tensor, settings: Sequence[tuple[float, float]], task: Task
     ) -> tuple[Tensor, Tensor]:
-        gammas, costs = zip(*settings, strict=True)
-        bounds = signs * signs.new_tensor(costs)[:, None]
+        bounds = signs * signs.new_tensor([cost for _, cost in settings])[:, None]
         if self.class_weighted:
             positives, negatives = (signs > 0).sum(2, True), (signs < 0).sum(2, True)
             bounds *= torch.where(signs > 0, negatives.clamp(min=1) / positives, 1)
-        weights, biases, converged = solve(
-            distances, bounds.flatten(0, 1), gammas * len(signs), geometric_mean(self.costs)
-        )
+        stand_in = rough(self.costs)
+        kinds = [(gamma, stand_in[cost]) for gamma, cost in settings]
+        weights, biases, converged = solve(distances, bounds.flatten(0, 1), kinds * len(signs))
         if unfinished := int((~converged).sum()):
             task.observer.note(
                 f"{unfinished} of {len(converged)} SVMs stopped short of their tolerance after "

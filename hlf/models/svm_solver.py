@@ -3,7 +3,7 @@
 With ``w = y * alpha``, the dual is to minimise ``w K w / 2 - y w`` where ``sum(w) = 0`` and each
 ``w`` lies between 0 and ``y * cost``. ADMM alternates between the quadratic with its equality,
 which is a linear solve with ``K + rho I``, and the box, which is a clamp. Problems on the same
-rows and gamma share one factorisation. The stopping rule is LIBSVM's.
+rows, with one gamma and like costs, share one factorisation. The stopping rule is LIBSVM's.
 """
 
 from __future__ import annotations
@@ -22,7 +22,8 @@ TOLERANCE = 1e-3
 MAX_STEPS = 2000
 _STEPS_PER_CHECK = 10
 _RELAXATION = 1.8
-_CPU_PANEL = 320
+_LEAST_RHO = 0.02  # keeps a kernel with duplicate rows definite in float32
+_CPU_PANEL = 256
 _SMALLEST_HALF = 160
 _CPU_BATCH, _GPU_BATCH = 2**21, 2**27  # kernel entries: what fits a cache, and what fills a GPU
 
@@ -40,11 +41,11 @@ class _Family:
     """Problems with the same kernel matrix."""
 
     problems: list[int]
-    gamma: float
+    setting: tuple[float, float]
     size: int
 
 
-def solve(distances: Tensor, bounds: Tensor, gammas: Sequence[float], cost: float) -> Solution:
+def solve(distances: Tensor, bounds: Tensor, settings: Sequence[tuple[float, float]]) -> Solution:
     """Fit ``P`` SVMs with the kernels ``exp(-gamma * distances)``.
 
     A problem that lacks a class has no weights, and a bias of 1 if it has positives, or else -1.
@@ -52,34 +53,35 @@ def solve(distances: Tensor, bounds: Tensor, gammas: Sequence[float], cost: floa
     Args:
         distances: ``(S, S)``.
         bounds: ``(P, S)`` cost of each row: negated for negatives, and 0 for rows left out.
-        gammas: One for each problem.
-        cost: A typical cost. It sets the step size, and so the speed but not the solution.
+        settings: Each problem's gamma and rough cost. The latter sets the speed but not the
+            solution, and problems share a factorisation only if it is equal.
     """
     has_positives = (bounds > 0).any(1)
     fitted = (bounds != 0) & (has_positives & (bounds < 0).any(1))[:, None]
     solution = Solution(
         torch.zeros_like(bounds), has_positives * 2.0 - 1, torch.ones_like(has_positives)
     )
-    for batch in _batches(fitted, gammas):
+    for batch in _batches(fitted, settings):
         problems = torch.tensor([family.problems for family in batch], device=bounds.device)
         # Rows that a family leaves out come last, and pad it to the size of the batch.
         rows = (~fitted[problems[:, 0]]).byte().argsort(stable=True)[:, : batch[0].size]
         places = problems[:, :, None], rows[:, None]
         kernels = submatrices(distances, rows)
-        to_kernel(kernels, kernels.new_tensor([[[f.gamma]] for f in batch]), out=kernels)
-        weights, biases, converged = _admm(kernels, bounds[places], cost)
+        gammas, costs = kernels.new_tensor([family.setting for family in batch]).T[..., None, None]
+        to_kernel(kernels, gammas, out=kernels)
+        weights, biases, converged = _admm(kernels, bounds[places], costs)
         solution.weights[places] = weights
         solution.biases[problems], solution.converged[problems] = biases, converged
     return solution
 
 
-def _batches(fitted: Tensor, gammas: Sequence[float]) -> Iterator[list[_Family]]:
+def _batches(fitted: Tensor, settings: Sequence[tuple[float, float]]) -> Iterator[list[_Family]]:
     """Families of like shape, the largest first."""
     sizes = fitted.sum(1).tolist()
     families = [
-        _Family([p for p in group if gammas[p] == gamma], gamma, sizes[group[0]])
+        _Family([p for p in group if settings[p] == setting], setting, sizes[group[0]])
         for group in same_rows(fitted)
-        for gamma in sorted({gammas[p] for p in group})
+        for setting in sorted({settings[p] for p in group})
         if sizes[group[0]]
     ]
     families.sort(key=lambda family: (len(family.problems), family.size), reverse=True)
@@ -97,15 +99,16 @@ def _batches(fitted: Tensor, gammas: Sequence[float]) -> Iterator[list[_Family]]
         del families[: len(batch)]
 
 
-def _admm(kernels: Tensor, bounds: Tensor, cost: float) -> Solution:
+def _admm(kernels: Tensor, bounds: Tensor, costs: Tensor) -> Solution:
     """Solve ``(B, P)`` problems with ``(B, n, n)`` kernels and ``(B, P, n)`` bounds."""
     signs, low, high = bounds.sign(), bounds.clamp(max=0), bounds.clamp(min=0)
     real = signs[:, :1].abs()
     kernels.mul_(real).mul_(real.mT)
     # The best rho follows the kernel's small eigenvalues, which grow as its mean falls.
     mean = kernels.sum((1, 2), keepdim=True) / real.sum(2, keepdim=True).square()
-    rho = (0.9 * ((1 - mean).clamp(min=0) / cost).sqrt()).clamp(min=0.02)
+    rho = (0.9 * ((1 - mean).clamp(min=0) / costs).sqrt()).clamp(min=_LEAST_RHO)
     panels = _factorise(kernels, rho)
+    kernels -= mean  # only shifts the bias, and keeps large weights from cancelling in float32
     # Adding this vector, whose sum is 1, changes the gradient equally on all rows.
     rebalance = _divide_in_place(real.clone(), panels)
     rebalance /= rebalance.sum(2, True)
@@ -135,7 +138,7 @@ def _admm(kernels: Tensor, bounds: Tensor, cost: float) -> Solution:
         at_most = wanted_bias.where(weights > low, torch.inf).amin(2, True)
         bias, excess = ((at_least + at_most) / 2).nan_to_num(0, 0, 0), weights.sum(2, True)
         # A finished problem is frozen, so that slower batch mates do not change it.
-        found, biases = found.where(done, weights), biases.where(done, bias)
+        found, biases = found.where(done, weights), biases.where(done, bias - mean * excess)
         done |= (at_least - at_most < TOLERANCE) & (excess.abs() < allowed_excess)
         if done.all():
             break
@@ -170,12 +173,14 @@ def _factorise(kernels: Tensor, rho: Tensor) -> list[Tensor]:
     for index, panel in enumerate(panels):
         pivot, across = panel[..., :height], panel[..., height:]
         pivot.diagonal(dim1=1, dim2=2).add_(rho[..., 0])
-        _invert_in_place(pivot)
-        multipliers = (pivot @ across).neg_() if across.numel() else across
+        # Updating through the pivot's inverse instead of its root would square the rounding error.
+        root = _inverse_root(pivot)
+        whitened = root @ across
         for later in panels[index + 1 :]:
-            width = later.shape[2]
-            later.baddbmm_(across[..., -width:][..., :height].mT, multipliers[..., -width:])
-        across.copy_(multipliers)
+            tail = whitened[..., -later.shape[2] :]
+            later.baddbmm_(tail[..., :height].mT, tail, alpha=-1)
+        pivot.copy_(root.mT @ root)
+        torch.neg(root.mT @ whitened, out=across)
     return panels
 
 
@@ -192,22 +197,18 @@ def _divide_in_place(vectors: Tensor, panels: list[Tensor]) -> Tensor:
     return vectors
 
 
-def _invert_in_place(matrices: Tensor) -> None:
-    """Invert positive definite matrices by halves, so that batched products do the work."""
+def _inverse_root(matrices: Tensor) -> Tensor:
+    """The inverses of the Cholesky factors, by halves, so that batched products do the work."""
     size = matrices.shape[1]
     if size <= _SMALLEST_HALF:
-        identity = torch.eye(size, device=matrices.device)
+        identity = torch.eye(size, device=matrices.device).expand_as(matrices)
         factor = torch.linalg.cholesky_ex(matrices).L
-        root = torch.linalg.solve_triangular(factor, identity, upper=False)
-        matrices.copy_(root.mT @ root)
-        return
+        return torch.linalg.solve_triangular(factor, identity, upper=False)
     half = size // 32 * 16
-    first, across = matrices[:, :half, :half], matrices[:, :half, half:]
-    mirror, second = matrices[:, half:, :half], matrices[:, half:, half:]
-    _invert_in_place(first)
-    solved = first @ across
-    second -= mirror @ solved
-    _invert_in_place(second)
-    across.copy_(solved @ second).neg_()
-    first -= across @ solved.mT
-    mirror.copy_(across.mT)
+    first = _inverse_root(matrices[:, :half, :half])
+    below = matrices[:, half:, :half] @ first.mT
+    second = _inverse_root(torch.baddbmm(matrices[:, half:, half:], below, below.mT, alpha=-1))
+    root = matrices.new_zeros(matrices.shape)
+    root[:, :half, :half], root[:, half:, half:] = first, second
+    root[:, half:, :half] -= second @ below @ first
+    return root

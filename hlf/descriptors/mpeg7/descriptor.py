@@ -1,6 +1,7 @@
 """The six descriptors joined, as a function of any labels and as a descriptor of keyframes."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -39,7 +40,12 @@ class Mpeg7(Descriptor):
     parts: ClassVar[Mapping[str, int]] = PARTS
 
     def __call__(self, frames: Frames) -> Tensor:
-        count = self.segmentation.count
+        count, (height, width) = self.segmentation.count, frames.images.shape[2:]
+        if height * width < count:
+            raise InputError(
+                f"Frames of {width}x{height} pixels cannot hold {count} regions. "
+                "Raise frames.size or lower regions.count."
+            )
         values = _describe(frames.images, frames[self.segmentation], count)
         return values.unflatten(0, (len(frames.images), count))
 
@@ -109,19 +115,21 @@ def _ranks(labels: Tensor) -> Tensor:
     return torch.empty_like(ranks).scatter_(1, order, ranks).view(labels.shape)
 
 
-def frames_at_a_time(labels: Tensor, label_limit: int) -> int:
-    """How many frames are described together, in even shares that bound the memory."""
+def batches(images: Tensor, labels: Tensor, label_limit: int) -> Iterator[tuple[Tensor, Tensor]]:
+    """The frames in even shares that bound the memory."""
     budget = at_a_time(labels.device, cpu=1 << 20, gpu=1 << 25)
     most = max(1, budget // max(labels[0].numel(), label_limit * _REGION_PIXELS))
-    shares = -(-len(labels) // most)
-    return -(-len(labels) // shares)
+    shares = math.ceil(len(labels) / most)
+    return zip(images.tensor_split(shares), labels.tensor_split(shares), strict=True)
 
 
 def _describe(images: Tensor, labels: Tensor, label_limit: int) -> Tensor:
     """``(R, 286)`` int16."""
-    step, rows = frames_at_a_time(labels, label_limit), []
-    for some_images, some_labels in zip(images.split(step), labels.split(step), strict=True):
-        with torch.inference_mode():  # which shortens each of many small operations
-            regions = Regions(some_images, some_labels.long(), label_limit)
-            rows.append(torch.cat([extract(regions) for extract in EXTRACTORS.values()], 1).short())
-    return torch.cat(rows)
+    shares = batches(images, labels, label_limit)
+    return torch.cat([_describe_batch(*share, label_limit) for share in shares])
+
+
+@torch.inference_mode()  # which shortens each of many small operations
+def _describe_batch(images: Tensor, labels: Tensor, label_limit: int) -> Tensor:
+    regions = Regions(images, labels, label_limit)
+    return torch.cat([extract(regions) for extract in EXTRACTORS.values()], 1).short()

@@ -66,7 +66,7 @@ def _count_enlarged(regions: Regions, grey: Tensor, height: Tensor, width: Tenso
     """Likewise for the other boxes, each turned so that its short side is a row of 70 pixels."""
     device = regions.device
     short, long = height.minimum(width), height.maximum(width)
-    length = (long * (_LEAST_SIDE / short.double()) + 0.5).long()
+    length = (long * torch.div(_LEAST_SIDE, short.double()) + 0.5).long()
     half = _half_block(length * _LEAST_SIDE)
     small = (short < _LEAST_SIDE) & (2 * half <= _LEAST_SIDE)
     tagged = grey.add(regions.index.int(), alpha=256)
@@ -100,7 +100,7 @@ def _enlarge(
 ) -> Tensor:
     """``(N, 70)``: row ``row`` of the enlarged, turned box of region ``number[box]``.
 
-    ``tagged`` is ``256 * region + grey`` for each pixel; ``source_rows`` is the boxes' total length.
+    ``tagged`` is ``256 * region + grey`` for each pixel. The boxes are ``source_rows`` long.
     """
     _, frame_rows, frame_columns = tagged.shape
     height, width = regions.height[number], regions.width[number]

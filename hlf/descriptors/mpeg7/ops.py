@@ -20,6 +20,9 @@ def at_a_time(device: torch.device, *, cpu: int, gpu: int) -> int:
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
+    """``torch.bmm``, rounding each item alike however many there are."""
+    if len(left) == 1:  # a lone product would be shared among threads, and summed in another order
+        return torch.bmm(left.expand(2, -1, -1), right.expand(2, -1, -1))[:1]
     return torch.bmm(left, right)
 
 

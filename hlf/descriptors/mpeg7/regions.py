@@ -13,7 +13,7 @@ class Regions:
 
     Args:
         images: ``(B, 3, H, W)`` uint8.
-        labels: ``(B, H, W)`` int64 from 0 and under ``label_limit``.
+        labels: ``(B, H, W)`` integers from 0 and under ``label_limit``.
 
     Attributes:
         rgb: ``(3, B, H, W)`` uint8.
@@ -27,7 +27,8 @@ class Regions:
         self.device = device = images.device
         self.rgb = images.transpose(0, 1).contiguous()
 
-        slots = labels + label_limit * torch.arange(frames, device=device)[:, None, None]
+        first_slots = label_limit * torch.arange(frames, device=device)
+        slots = labels.long() + first_slots[:, None, None]
         used = _occurs(slots, frames * label_limit)
         self.frame = used.nonzero()[:, 0] // label_limit
         self.count = len(self.frame)
@@ -37,11 +38,11 @@ class Regions:
         self._xs = torch.arange(columns, device=device)
         self._row_keys = torch.add(self._ys[:, None], self.index, alpha=rows)
         self._column_keys = torch.add(self._xs, self.index, alpha=columns)
-        in_row = tally(self._row_keys, self.count * rows).view(-1, rows)
-        in_column = _occurs(self._column_keys, self.count * columns).view(-1, columns)
-        self.area = in_row.sum(1)
-        self.top, self.height = _extent(in_row > 0)
-        self.left, self.width = _extent(in_column)
+        # Summing by column keeps neighbouring pixels from queueing for one counter.
+        in_column = tally(self._column_keys, self.count * columns).view(-1, columns)
+        self.area = in_column.sum(1)
+        self.left, self.width = _extent(in_column > 0)
+        self.top, self.height = _extent(_occurs(self._row_keys, self.count * rows).view(-1, rows))
 
     @cached_property
     def box_y(self) -> Tensor:
@@ -64,6 +65,12 @@ class Regions:
         This is how a pixel finds its cell in a grid laid over its own region's box.
         """
         return look_up(by_row, self._row_keys).add_(look_up(by_column, self._column_keys))
+
+    def largest(self, values: Tensor) -> Tensor:
+        """``(R,)``, each region's largest of the pixels' values, none of which is negative."""
+        by_column = values.new_zeros(self.count, len(self._xs))
+        by_column.view(-1).scatter_reduce_(0, self._column_keys.view(-1), values.flatten(), "amax")
+        return by_column.amax(1)
 
     @cached_property
     def rgb32(self) -> Tensor:

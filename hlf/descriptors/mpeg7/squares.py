@@ -17,8 +17,7 @@ def inscribed_squares(regions: Regions) -> tuple[Tensor, Tensor]:
     pixels = rows * columns
     ranks = reach.long().view(-1, pixels).mul_(pixels)
     ranks += torch.arange(pixels - 1, -1, -1, device=regions.device)
-    best = torch.zeros_like(regions.area)
-    best.scatter_reduce_(0, regions.index.flatten(), ranks.flatten(), "amax")
+    best = regions.largest(ranks)
     return (regions.frame + 1) * pixels - 1 - best % pixels, best // pixels * 2 + 1
 
 

@@ -28,8 +28,9 @@ class Claim:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._path = path
         self._released = threading.Event()
+        self._signature = f"{os.getpid()} {socket.gethostname()}"
         with path.open("x") as file:
-            file.write(f"{os.getpid()} {socket.gethostname()}")
+            file.write(self._signature)
         threading.Thread(target=self._beat, daemon=True).start()
 
     def _beat(self) -> None:
@@ -40,7 +41,9 @@ class Claim:
     def release(self) -> None:
         if not self._released.is_set():
             self._released.set()
-            self._path.unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                if self._path.read_text(errors="replace") == self._signature:  # not taken over
+                    self._path.unlink()
 
     def __enter__(self) -> Self:
         return self
@@ -76,9 +79,17 @@ def share_out(
             pause_s = min(2 * pause_s, 1.0)
 
 
+def wait_for_one(paths: Sequence[Path]) -> tuple[int, Claim]:
+    """Claim the first of these that is free, or the first to become so. Gives its position."""
+    return next(share_out(range(len(paths)), paths.__getitem__, lambda _: False))
+
+
 def _try_claim(path: Path) -> Claim | None:
-    if _is_abandoned(path):
-        path.unlink(missing_ok=True)
+    # Clearing is itself claimed, or a second job could clear the first one's new claim.
+    if _is_abandoned(path) and (clearing := _try_claim(path.with_name(f"{path.name}.clear"))):
+        with clearing:
+            if _is_abandoned(path):
+                path.unlink(missing_ok=True)
     try:
         return Claim(path)
     except FileExistsError:
@@ -88,7 +99,7 @@ def _try_claim(path: Path) -> Claim | None:
 def _is_abandoned(path: Path) -> bool:
     try:
         pid, _, host = path.read_text(errors="replace").partition(" ")
-        age_s = time.time() - path.stat().st_mtime
+        age_s = abs(time.time() - path.stat().st_mtime)  # another host's clock may be ahead
         if not pid.isdecimal():  # its holder died, or met a full disk, before signing it
             return age_s > HEARTBEAT_S
         if age_s > EXPIRY_S:

@@ -3,5 +3,5 @@
 defaults:
   - joblib
 
-n_jobs: ${hlf.slots:}
+n_jobs: ${hlf.jobs_at_once:${device}}
 batch_size: 1

@@ -1,0 +1,84 @@
+"""What can be found wrong with a sweep before any of its jobs is queued."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Glob, IntervalSweep, Override
+from hydra.errors import HydraException
+from omegaconf import DictConfig
+
+from hlf.component import build
+from hlf.errors import InputError
+from hlf.workflows.config import CONFIGS, compose, group_options, resolve
+from hlf.workflows.overrides import defines_run, key_of, readable
+
+
+def check_sweep(command: str, overrides: Sequence[str]) -> tuple[set[str], DictConfig]:
+    """Refuse mistyped and idle overrides, and fetch pretrained weights.
+
+    Gives the swept keys and the first job's config.
+    """
+    parsed = [(text, _parse(text)) for text in overrides]
+    swept = {key_of(text) for text, override in parsed if override.is_sweep_override()}
+    if idle := sorted(key for key in swept if not defines_run(key)):
+        raise InputError(f"{idle[0]}= takes one value for the whole sweep.")
+    choices = [_choices(*pair) for pair in parsed if not key_of(pair[0]).startswith("hydra")]
+    # Only groups and weights decide which parts a system has, so other keys keep their first value.
+    systems = itertools.product(*(c if _shapes_system(c[0]) else c[:1] for c in choices))
+    configs = [(compose(command, system), system) for system in systems]
+    for config, _ in configs:
+        for spec in _pretrained(resolve(config, [])):
+            build(spec).resources()
+    for at in range(len(choices)):
+        _require_effect_somewhere([(config, system[at]) for config, system in configs])
+    return swept, configs[0][0]
+
+
+def _parse(override: str) -> Override:
+    try:
+        return OverridesParser.create().parse_overrides([override])[0]
+    except HydraException as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"Cannot read the override {readable(override)}: {reason}") from error
+
+
+def _choices(text: str, override: Override) -> list[str]:
+    if not override.is_sweep_override():
+        return [text]
+    sweep = override.value()
+    if isinstance(sweep, IntervalSweep):
+        values = [str(sweep.start)]
+    elif isinstance(sweep, Glob):
+        values = sweep.filter(group_options(key_of(text)))
+    else:
+        values = list(override.sweep_string_iterator())
+    if not values:
+        raise InputError(f"{text} sweeps over no values.")
+    return [f"{override.get_key_element()}={value}" for value in values]
+
+
+def _shapes_system(override: str) -> bool:
+    key = key_of(override)
+    return (CONFIGS / key).is_dir() or key.endswith("weights")
+
+
+def _require_effect_somewhere(cases: Sequence[tuple[DictConfig, str]]) -> None:
+    """In ``detector=mlp,svm trainer.patience=3``, it is enough that the MLP has a trainer."""
+    errors = []
+    for config, override in cases:
+        try:
+            resolve(config, [override])
+            return
+        except InputError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _pretrained(spec: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(spec, dict) and spec.keys() >= {"_target_", "weights"}:
+        yield spec
+    elif isinstance(spec, dict | list):
+        for item in spec.values() if isinstance(spec, dict) else spec:
+            yield from _pretrained(item)

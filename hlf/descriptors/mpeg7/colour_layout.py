@@ -2,14 +2,16 @@
 
 import functools
 import math
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
-from hlf.descriptors.mpeg7.ops import tally, total
+from hlf.descriptors.mpeg7.ops import look_up, tally, total
 from hlf.descriptors.mpeg7.regions import Regions
 from hlf.descriptors.mpeg7.tables import literal
 
+_WHITE = 255_000
 _ZIGZAG = (1, 8, 16, 9, 2)  # places in the 8x8 transform, after the mean
 # Each piece of the means' quantisers is (where it starts, its first level, its step).
 _LUMA_PIECES = ((0, 0, 4), (64, 16, 2), (96, 32, 1), (160, 96, 2), (192, 112, 4))
@@ -42,7 +44,7 @@ def _cell_colours(regions: Regions) -> Tensor:
     column = 8 * regions.box_x // width.clamp(min=8)
     cell = regions.place(64 * regions.numbers[:, None] + 8 * row, column).flatten()
     size = 64 * regions.count
-    sums = torch.cat([total(cell, _ycbcr(regions), size), tally(cell, size)[None]])
+    sums = torch.stack([*(total(cell, part, size) for part in _ycbcr(regions)), tally(cell, size)])
 
     stretch = _stretches(regions.device)
     down, across = stretch[regions.height.clamp(max=8) - 1], stretch[regions.width.clamp(max=8) - 1]
@@ -53,18 +55,24 @@ def _cell_colours(regions: Regions) -> Tensor:
     return torch.where(filled, means, overall)
 
 
-def _ycbcr(regions: Regions) -> Tensor:
-    """``(3, B * H * W)`` int32."""
+def _ycbcr(regions: Regions) -> Iterator[Tensor]:
+    """Y, Cb and Cr in turn, each ``(B * H * W,)`` int32."""
     red, green, blue = regions.rgb32.flatten(1)
+    y, cb, cr = _channel_tables(regions.device)
     luma = (299 * red).add_(green, alpha=587).add_(blue, alpha=114)
-    ycbcr = luma.new_empty(3, len(luma))
-    signals = luma, torch.sub(luma, blue, alpha=1000), torch.sub(luma, red, alpha=1000)
-    for out, signal, gain, offset in zip(
-        ycbcr, signals, (219, -126.336, -159.712), (16.5, 128.5, 128.5), strict=True
-    ):
-        # The small excess makes exact ties go up, whichever way the product was rounded.
-        out.copy_(signal.double().mul_(gain / 256_000).add_(offset + 1e-10))
-    return ycbcr
+    yield look_up(y, luma).int()
+    darkness = luma.neg_().add_(_WHITE)
+    yield look_up(cb, darkness.add(blue, alpha=1000)).int()
+    yield look_up(cr, darkness.add_(red, alpha=1000)).int()
+
+
+@functools.cache
+def _channel_tables(device: torch.device) -> tuple[Tensor, ...]:
+    """Y for each luma in thousandths, and Cb and Cr for each difference from it, plus white."""
+    y = (219 * torch.arange(_WHITE + 1, device=device) + 4_224_000) // 256_000
+    differences = torch.arange(-_WHITE, _WHITE + 1, device=device)
+    chroma = ((gain * differences + 32_896_000_000) // 256_000_000 for gain in (126_336, 159_712))
+    return y.byte(), *(table.byte() for table in chroma)
 
 
 @functools.cache

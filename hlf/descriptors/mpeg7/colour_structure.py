@@ -52,7 +52,8 @@ def _count_windows(regions: Regions, halvings: Tensor, rows: Tensor, columns: Te
     keys.add_(regions.colour_bins(*_bin_tables(regions.device)).long(), alpha=64 << tile_bits)
     keys = sort_by_frame(keys)
     tiles, tile = (keys >> 6).unique_consecutive(return_inverse=True)
-    masks = total(tile, 1 << keys.bitwise_and_(63), len(tiles))
+    bits = 1 << torch.arange(64, device=regions.device)
+    masks = total(tile, look_up(bits, keys.bitwise_and_(63)), len(tiles))
 
     tiles, masks = _smear(tiles, masks, _ACROSS)
     masks &= _inside(tiles, columns, x_bits, tile_bits, _ACROSS)

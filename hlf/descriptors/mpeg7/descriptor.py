@@ -14,7 +14,7 @@ from hlf.descriptors.mpeg7.colour_structure import colour_structure
 from hlf.descriptors.mpeg7.dominant_colour import dominant_colour
 from hlf.descriptors.mpeg7.edge_histogram import edge_histogram
 from hlf.descriptors.mpeg7.homogeneous_texture import homogeneous_texture
-from hlf.descriptors.mpeg7.ops import at_a_time
+from hlf.descriptors.mpeg7.ops import at_a_time, keep_freed_memory
 from hlf.descriptors.mpeg7.regions import Regions
 from hlf.descriptors.mpeg7.scalable_colour import scalable_colour
 from hlf.descriptors.rsst import Rsst
@@ -117,7 +117,7 @@ def _ranks(labels: Tensor) -> Tensor:
 
 def batches(images: Tensor, labels: Tensor, label_limit: int) -> Iterator[tuple[Tensor, Tensor]]:
     """The frames in even shares that bound the memory."""
-    budget = at_a_time(labels.device, cpu=1 << 20, gpu=1 << 25)
+    budget = at_a_time(labels.device, cpu=640_000, gpu=1 << 25)
     most = max(1, budget // max(labels[0].numel(), label_limit * _REGION_PIXELS))
     shares = math.ceil(len(labels) / most)
     return zip(images.tensor_split(shares), labels.tensor_split(shares), strict=True)
@@ -125,6 +125,7 @@ def batches(images: Tensor, labels: Tensor, label_limit: int) -> Iterator[tuple[
 
 def _describe(images: Tensor, labels: Tensor, label_limit: int) -> Tensor:
     """``(R, 286)`` int16."""
+    keep_freed_memory()
     shares = batches(images, labels, label_limit)
     return torch.cat([_describe_batch(*share, label_limit) for share in shares])
 

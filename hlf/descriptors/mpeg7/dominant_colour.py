@@ -14,6 +14,7 @@ _SPLIT_GAIN, _STOP_GAIN = 0.02, 0.01
 _MERGE_DISTANCE = 255  # squared
 _PACE = 4  # steps between one more cluster being allowed and the next
 _WORTH_DROPPING = 0.8  # the share of regions still going below which a copy of them pays
+_FIRST_CHECK = _PACE * (_CLUSTERS - 1)
 _CHECK_EVERY = 2  # steps between looks at which regions have stopped, for which a GPU must catch up
 
 
@@ -53,40 +54,41 @@ def _cluster(palette: Palette, black: Tensor) -> Tensor:
     last_error = black.new_zeros(count, 1, 1)
 
     for step in itertools.count():
-        if step % _PACE == 0 and len(room := slots[: step // _PACE + 2]) > clusters.shape[2]:
+        room = min(2 + step // _PACE, _CLUSTERS)
+        if room > clusters.shape[2]:
             clusters, moments = pad(clusters, (0, 1)), pad(moments, (0, 1))
-        # For each axis and cluster, the squared deviations from the centre.
-        centres = clusters[:, 1:]
-        spread = (moments[:, :1] * centres).sub_(moments[:, 1:4], alpha=2)
-        spread = spread.mul_(centres).add_(moments[:, 4:]).clamp_(min=0)
+        spread = _squared_deviations(moments, clusters[:, 1:])
         errors = spread.sum(1, keepdim=True)
         error = errors.sum(2, keepdim=True)
 
         gain = ((last_error - error) / last_error).nan_to_num_(0, 0, 0)
-        settled = updated & torch.where(size == _CLUSTERS, gain <= _STOP_GAIN, gain < _SPLIT_GAIN)
-        split = settled & (size < len(room))
-        last_error = error.where(updated & (split == settled), last_error)
+        full = size == _CLUSTERS
+        settled = updated & torch.where(full, gain <= _STOP_GAIN, gain < _SPLIT_GAIN)
+        split = settled & (size < room)
+        repeating = settled ^ split
+        last_error = error.where(updated & ~repeating, last_error)
+        halves = _halves(clusters, spread, errors.argmax(2, keepdim=True), size)
+        clusters = torch.where(split, halves, clusters.where(settled, _clusters(moments, black)))
+        size, updated = size + split, ~split
 
-        if step > _PACE * (_CLUSTERS - 2) + 2 and step % _CHECK_EVERY == 0:
+        if step >= _FIRST_CHECK and step % _CHECK_EVERY == 0:
             results[remaining] = clusters
-            going = ~(settled & (size == _CLUSTERS)).flatten()
+            going = ~(settled & full).flatten()
             kept = going.nonzero()[:, 0]
             if not len(kept):
                 break
             if len(kept) < _WORTH_DROPPING * len(going):
                 palette = palette.keep(going)
-                state = remaining, black, clusters, moments, spread, errors
-                remaining, black, clusters, moments, spread, errors = (x[kept] for x in state)
-                size, settled, split, last_error = (
-                    x[kept] for x in (size, settled, split, last_error)
-                )
-
-        worst = errors.argmax(2, keepdim=True)
-        halves = _halves(clusters, spread, worst, size)
-        clusters = torch.where(split, halves, clusters.where(settled, _clusters(moments, black)))
-        size, updated = size + split, ~split
-        moments = palette.assign(clusters[:, 1:], room >= size)
+                state = remaining, black, clusters, size, updated, last_error
+                remaining, black, clusters, size, updated, last_error = (x[kept] for x in state)
+        moments = palette.assign(clusters[:, 1:], slots[:room] >= size)
     return results
+
+
+def _squared_deviations(moments: Tensor, centres: Tensor) -> Tensor:
+    """``(R, 3, K)``, summed over each cluster's pixels for each axis."""
+    spread = (moments[:, :1] * centres).sub_(moments[:, 1:4], alpha=2)
+    return spread.mul_(centres).add_(moments[:, 4:]).clamp_(min=0)
 
 
 def _halves(clusters: Tensor, spread: Tensor, worst: Tensor, size: Tensor) -> Tensor:

@@ -71,7 +71,7 @@ def _count_enlarged(regions: Regions, grey: Tensor, height: Tensor, width: Tenso
     small = (short < _LEAST_SIDE) & (2 * half <= _LEAST_SIDE)
     tagged = grey.add(regions.index.int(), alpha=256)
     counts = grey.new_zeros(regions.count * 16 * _KINDS)
-    limit = at_a_time(device, cpu=1 << 13, gpu=1 << 20)
+    limit = at_a_time(device, cpu=1 << 13, gpu=1 << 19)
 
     for quarter in half[small].unique().tolist():
         alike = (small & (half == quarter)).nonzero()[:, 0]

@@ -95,7 +95,7 @@ def _moments(grey: Tensor, corner: Tensor, side: Tensor, size: int) -> Tensor:
     repeats, exact = repeats[tiling, None], squares.double()
     plain = repeats @ torch.stack([exact, exact.square()]) @ repeats.mT / _SIDE**2
 
-    group = at_a_time(device, cpu=4, gpu=1024)
+    group = at_a_time(device, cpu=4, gpu=512)
     by_direction = [
         _sum_by_direction(some, waves.index_select(0, their_tiling), bank)
         for some, their_tiling in zip(

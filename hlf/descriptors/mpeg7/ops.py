@@ -1,8 +1,15 @@
 """Counting, sorting and ragged indexing that are quick and repeatable on a CPU and on a GPU."""
 
+import functools
+
 import numpy as np
 import torch
 from torch import Tensor
+
+
+def is_cpu(device: torch.device) -> bool:
+    """Whether to take the routes that suit a CPU. Those for a GPU run on any device."""
+    return device.type == "cpu"
 
 
 def product_dtype(device: torch.device) -> torch.dtype:
@@ -11,12 +18,21 @@ def product_dtype(device: torch.device) -> torch.dtype:
     A CPU rounds alike whenever the shapes are alike, so float32 serves. A GPU picks its kernel by
     the batch's size and may be set to use TF32; in float64 neither reaches the quantised values.
     """
-    return torch.float32 if device.type == "cpu" else torch.float64
+    return torch.float32 if is_cpu(device) else torch.float64
 
 
 def at_a_time(device: torch.device, *, cpu: int, gpu: int) -> int:
     """The size of a piece of work: what fits a CPU's cache, or what keeps a GPU busy."""
-    return cpu if device.type == "cpu" else gpu
+    return cpu if is_cpu(device) else gpu
+
+
+@functools.cache
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each batch's memory back, only to fault it in again for the next.
+
+    It keeps twice the largest block that it has seen freed, up to 32 MiB (see ``man mallopt``).
+    """
+    torch.empty(31 << 20, dtype=torch.uint8)
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
@@ -59,7 +75,7 @@ def starts(lengths: Tensor) -> Tensor:
 
 def sort_by_frame(keys: Tensor) -> Tensor:
     """Sort and flatten ``(B, H, W)`` keys that grow from frame to frame, perhaps in place."""
-    if keys.device.type != "cpu":
+    if not is_cpu(keys.device):
         return keys.flatten().sort().values
     keys = keys.flatten(1)
     keys.numpy().sort()  # NumPy's vectorised sort is five times as quick as torch's
@@ -68,6 +84,6 @@ def sort_by_frame(keys: Tensor) -> Tensor:
 
 def sorting_order(keys: Tensor) -> Tensor:
     """The order that sorts ``(N,)`` distinct keys."""
-    if keys.device.type != "cpu":
+    if not is_cpu(keys.device):
         return keys.argsort()
     return torch.from_numpy(np.argsort(keys.numpy()))

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from hlf.descriptors.mpeg7.ops import (
     at_a_time,
+    is_cpu,
     look_up,
     product,
     product_dtype,
@@ -59,13 +60,13 @@ class Palette:
         # have in common, and scaled by the colour's count. Neither changes which is nearest.
         planes = torch.cat([lengths, -2 * centres], 1).to(self.moments.dtype)
         planes = planes.index_select(0, self.owner).mT
-        summing = _sum_by_minimum if planes.is_cpu else _sum_by_index
-        pieces = zip(planes.split(self._piece), self._pieces, strict=True)
-        sums = torch.cat([summing(some, *moments) for some, moments in pieces])
-        if planes.is_cpu and not torch.equal(counted := sums[:, 0].sum(1), self.pixels):
+        quick = is_cpu(planes.device)
+        summing = _sum_by_minimum if quick else _sum_by_index
+        pieces = zip(planes.split(_chunks_at_a_time(planes.device)), self._pieces, strict=True)
+        sums = torch.cat([summing(some, moments) for some, moments in pieces])
+        if quick and not torch.equal(counted := sums[:, 0].sum(1), self.pixels):
             tied = (counted != self.pixels).nonzero()[:, 0]
-            moments = self.moments[tied]
-            sums[tied] = _sum_by_index(planes[tied], moments[:, :4], moments)
+            sums[tied] = _sum_by_index(planes[tied], self.moments[tied])
         return self._by_region(sums, len(centres))
 
     def _by_region(self, sums: Tensor, count: int) -> Tensor:
@@ -74,30 +75,26 @@ class Palette:
         totals.scatter_add_(0, self.owner[:, None].expand_as(values), values)
         return totals.view(count, 7, -1)
 
-    @property
-    def _piece(self) -> int:
-        return _chunks_at_a_time(self.owner.device)
-
     @functools.cached_property
-    def _pieces(self) -> list[tuple[Tensor, Tensor]]:
-        return [(moments[:, :4], moments) for moments in self.moments.split(self._piece)]
+    def _pieces(self) -> tuple[Tensor, ...]:
+        return self.moments.split(_chunks_at_a_time(self.owner.device))
 
 
 def _chunks_at_a_time(device: torch.device) -> int:
-    return at_a_time(device, cpu=48, gpu=1 << 16)
+    return at_a_time(device, cpu=128, gpu=1 << 15)
 
 
-def _sum_by_index(planes: Tensor, points: Tensor, moments: Tensor) -> Tensor:
+def _sum_by_index(planes: Tensor, moments: Tensor) -> Tensor:
     """``(C, 7, K)``, the moments of each chunk's colours summed by nearest centre."""
-    distances = product(planes, points)
+    distances = product(planes, moments[:, :4])
     clusters = torch.arange(planes.shape[1], device=planes.device)[:, None]
     members = torch.eq(distances.argmin(1, keepdim=True), clusters, out=distances)
     return product(moments, members.mT)
 
 
-def _sum_by_minimum(planes: Tensor, points: Tensor, moments: Tensor) -> Tensor:
+def _sum_by_minimum(planes: Tensor, moments: Tensor) -> Tensor:
     """The same without ``argmin``, which a CPU does not vectorise, but a tie counts twice."""
-    distances = product(planes, points)
+    distances = product(planes, moments[:, :4])
     return product(moments, distances.eq_(distances.amin(1, keepdim=True)).mT)
 
 
@@ -121,7 +118,7 @@ def read_palette(regions: Regions) -> tuple[Palette, Tensor]:
     moments = origins.new_empty(len(owner), 7, _CHUNK, dtype=product_dtype(device))
     steps = torch.arange(_CHUNK, device=device)
     by_chunk = moments, (first[owner] + _CHUNK * chunk)[:, None], ends[owner, None], origins[owner]
-    pieces = (part.split(2 * _chunks_at_a_time(device)) for part in by_chunk)
+    pieces = (part.split(_chunks_at_a_time(device)) for part in by_chunk)
     for out, start, end, origin in zip(*pieces, strict=True):
         place = start + steps
         real = place < end

@@ -110,7 +110,9 @@ def tones(device: torch.device) -> tuple[Tensor, Tensor]:
 
 def _occurs(slots: Tensor, size: int) -> Tensor:
     # Every write to a slot is the same, so their order doesn't matter.
-    return slots.new_zeros(size, dtype=torch.bool).scatter_(0, slots.flatten(), True)
+    slots = slots.flatten()
+    marks = slots.new_ones(1, dtype=torch.bool).expand_as(slots)
+    return marks.new_zeros(size).scatter_(0, slots, marks)
 
 
 def _extent(occupied: Tensor) -> tuple[Tensor, Tensor]:

@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from hlf.descriptors.mpeg7 import Mpeg7, mpeg7
-from hlf.descriptors.mpeg7.homogeneous_texture import tiled_texture
+from hlf.descriptors.mpeg7 import Mpeg7, homogeneous_texture, mpeg7, ops, palette
 from tests.descriptors.mpeg7 import reference
 
 GOLDEN = Path(__file__).parent / "golden"
@@ -36,7 +35,7 @@ def errors_in(folder, device):
         # Given no mask, the reference software takes the texture of the top left 128x128 pixels.
         grey = torch.from_numpy((image @ [9798, 19235, 3735] + 16384) >> 15).to(device)
         corner, side = torch.tensor([[0], [128]], device=device)
-        by_part(values)["HT"][-1] = tiled_texture(grey[None], corner, side)[0]
+        by_part(values)["HT"][-1] = homogeneous_texture.tiled_texture(grey[None], corner, side)[0]
         errors.append((values.cpu() - expected).abs())
     return by_part(torch.cat(errors))
 
@@ -56,6 +55,16 @@ def test_the_bundled_cases_are_within_tolerance(device):
 
 def test_all_reference_cases_are_within_tolerance(shared, device):
     assert_within_tolerance(errors_in(shared / "mpeg7" / "golden", device))
+
+
+def test_the_routes_for_a_gpu_are_within_tolerance_on_a_cpu(monkeypatch):
+    for module in (ops, palette):
+        monkeypatch.setattr(module, "is_cpu", lambda _: False)
+    for name in ("_bank", "_tilings"):  # the kept tables have the other route's dtype
+        uncached = getattr(homogeneous_texture, name).__wrapped__
+        monkeypatch.setattr(homogeneous_texture, name, uncached)
+
+    assert_within_tolerance(errors_in(GOLDEN, torch.device("cpu")))
 
 
 def test_the_slow_reference_agrees_with_the_reference_software():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import importlib
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 from hlf.errors import InputError, suggest
 
@@ -67,12 +67,18 @@ def build(spec: Any, *, trust_code: bool = True) -> Any:
 def _check_settings(kind: type, settings: Mapping[str, Any]) -> None:
     """Refuse unknown names, and values that are not of a field's plain type."""
     fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
-    types = {f.name: getattr(f.type, "__name__", str(f.type)) for f in fields if f.init}
+    types = {f.name: f.type for f in fields if f.init}
     for name, value in settings.items():
         if name not in types:
             raise InputError(f'{kind.__name__} has no setting "{name}". {suggest(name, types)}')
-        allowed, wording = _PLAIN_TYPES.get(types[name], ((type(value),), ""))
-        if type(value) not in allowed:
+        if get_origin(types[name]) is Literal:
+            options = get_args(types[name])
+            valid, wording = value in options, "one of " + ", ".join(map(str, options))
+        else:
+            declared = getattr(types[name], "__name__", str(types[name]))
+            allowed, wording = _PLAIN_TYPES.get(declared, ((type(value),), ""))
+            valid = type(value) in allowed
+        if not valid:
             raise InputError(f"The setting {name}={value} of {kind.__name__} must be {wording}.")
 
 

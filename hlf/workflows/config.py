@@ -120,11 +120,19 @@ def _require_effect(config: DictConfig, override: str) -> None:
                 f"{override} would change nothing: this system has one channel, so there is "
                 "nothing to fuse. Leave it out, or try experiment=karlsruhe."
             )
-    elif root in _PARTS and not override.startswith("~") and not _is_used(config, key):
+    elif _acts_through_channels(override) and not _is_used(config, key):
         raise InputError(
             f"{readable(override)} would change nothing: no channel of this system uses {key}. "
             "Leave it out, or choose an experiment or detector that does; --help shows the config."
         )
+
+
+def _acts_through_channels(override: str) -> bool:
+    root = key_of(override).partition(".")[0]
+    added = override.startswith("+") and not override.startswith("++")
+    if added and not (CONFIGS / root).is_dir():  # hlf reads no new key unless a channel does
+        return root not in ("channels", "ranking") and not root.startswith("hydra")
+    return root in _PARTS and not override.startswith("~")
 
 
 def _is_used(config: DictConfig, key: str) -> bool:

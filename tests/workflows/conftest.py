@@ -47,7 +47,7 @@ def hlf(cache, tmp_path, monkeypatch, capsys):
     def run(*arguments, status=0):
         capsys.readouterr()
         outcome = Outcome(main(list(map(str, arguments))), *capsys.readouterr())
-        assert outcome.status == status, outcome.err
+        assert status in (None, outcome.status), outcome.err
         return outcome
 
     return run

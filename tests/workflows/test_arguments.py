@@ -1,0 +1,124 @@
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hlf.descriptors import workers
+from hlf.workflows.commands import COMMANDS
+from hlf.workflows.config import compose
+from hlf.workflows.overrides import for_hydra, literal
+from tests.scenes import QUICK, ROOT
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["concept=snwo"], 'Did you mean "Snow"'),
+        (["thesaurus.k=5000"], "more region types than the"),
+        (["thesaurus.k=0"], "must be above 0"),
+        (["thesaurus.k=many"], "must be a whole number"),
+        (["thesaurus.kk=5"], 'Did you mean "thesaurus.k"'),
+        (["k=5"], "thesaurus.k"),
+        (["thesaurus.k=5,6"], "Add -m"),
+        (["thesaurus.scaling=unit"], "none"),
+        (["experiment=karlsruh"], 'Did you mean "karlsruhe"'),
+        (["data=labels.csv"], "data.path="),
+        (["data.path=nowhere.csv"], "nowhere.csv"),
+        (["data.blank=zero"], "absent"),
+        (["device=tpu"], "Choose auto, cpu, cuda"),
+        ([f"device=cuda:{torch.cuda.device_count()}"], "PyTorch finds"),
+        (["seed=x"], "whole number"),
+        (["validation.folds=1"], "from 2 to"),
+        (["ranking.run_length=0"], "ranking.run_length"),
+        (["sky"], "key=value"),
+        (["--concept", "sky"], "key=value"),
+        (["fusion=vote"], "nothing to fuse"),
+        (["backbone.side=112"], "would change nothing"),
+        (["detector=svm", "trainer.max_epochs=3"], "would change nothing"),
+        (["detector=ridge", "sampling.negatives_per_positive=2"], "would change nothing"),
+        (["experiment=karlsruhe", "~channels.geometric_blur", "thesaurus.k=9"], "change nothing"),
+        (["~channels.regions"], "every channel"),
+        (["~channels.edges"], "channels.edges"),
+        (["+thesaurus.kk=5"], 'no setting "kk"'),
+        (["+extra=5"], "would change nothing"),
+    ],
+    ids=lambda value: " ".join(value) if isinstance(value, list) else "",
+)
+def test_bad_input_gets_one_message_before_any_keyframe_is_described(
+    hlf, table, tmp_path, monkeypatch, arguments, message
+):
+    monkeypatch.setattr(workers, "load", None)
+    outcome = hlf("train", f"data.path={table}", "cache=cold", "output=out", *arguments, status=1)
+    assert outcome.err.startswith("error: ")
+    assert message in outcome.err
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["detect", "input=."], "model= is required"),
+        (["detect", "model=."], "input= is required"),
+        (["detect", "model=.", "input=."], "no model in"),
+        (["eval"], "Give either"),
+        (["eval", "run=a.txt", "qrels=b.txt"], "a.txt"),
+        (["compare", "a=.", "b=."], "Cannot compare"),
+        (["trian"], 'Did you mean "train"'),
+    ],
+)
+def test_other_commands_say_what_they_lack(hlf, arguments, message):
+    assert message in hlf(*arguments, status=1).err
+
+
+@given(st.text("ab ,'\"[]{}()$\\é=:#*", min_size=1, max_size=8))
+def test_any_text_survives_hydras_grammar(text):
+    assert compose("shots", [f"input={literal(text)}"]).input == text
+
+
+@pytest.mark.parametrize("query", ["snow, at night", "[rock] 'n' roll", "café ${x}", "1e3", "null"])
+def test_a_query_needs_no_inner_quotes(query):
+    assert compose("search", [for_hydra(f"query={query}", sweep=False)]).query == query
+
+
+def test_paths_need_no_inner_quotes_alone_or_in_a_list(hlf, table, tmp_path):
+    folder = shutil.copytree(table.parent, tmp_path / "[2020] été, l'an (1)")
+    odd = f"{folder.name}/labels.csv"
+    hlf("train", f"data.path={odd}", "output=a, [b]", "concept=[sky, snow]", *QUICK)
+    assert (tmp_path / "a, [b]" / "model").is_dir()
+    listed = for_hydra(f"data.path=[{odd},{table}]", sweep=False)
+    assert compose("train", [listed]).data.path == [odd, str(table)]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_shows_an_example_and_the_keys(hlf, command):
+    text = hlf(command, "--help").out
+    assert "Examples:\n  " in text
+    assert "device: auto" in text
+
+
+def imported(*arguments):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True
+    )
+    names = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    return done.returncode, names
+
+
+@pytest.mark.parametrize(("argument", "status"), [("--help", 0), ("thesaurus.kk=1", 1)])
+def test_help_and_mistyped_keys_import_nothing_heavy(argument, status):
+    code, modules = imported(ROOT / "train.py", argument)
+    assert code == status
+    assert "hydra" in modules
+    assert not modules & {"torch", "pandas", "numpy"}
+
+
+def test_detecting_in_an_image_imports_no_training_or_video_library(trained, table, tmp_path):
+    paths = [f"model={trained}", f"input={table.parent}/images/000.png", f"output={tmp_path}/out"]
+    code, modules = imported("-m", "hlf", "detect", *paths, f"cache={tmp_path}/cache")
+    assert code == 0
+    assert "torch" in modules
+    assert not modules & {"lightning", "faiss", "av", "torchvision", "matplotlib", "scipy"}

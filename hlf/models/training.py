@@ -53,6 +53,12 @@ class ConceptNetworks(LightningModule):
         self.best_merit = self.held_out.new_full((len(task.concepts),), -torch.inf).double()
         self.waited = torch.zeros_like(self.best_merit)
         self.losses: list[Tensor] = []
+        self.on_sigterm = signal.getsignal(signal.SIGTERM)
+
+    def on_train_start(self) -> None:
+        # A launcher's own handler lets a pre-empted job live until it is requeued.
+        if callable(self.on_sigterm) and signal.getsignal(signal.SIGTERM) != self.on_sigterm:
+            signal.signal(signal.SIGTERM, self.on_sigterm)
 
     def training_step(self, batch: tuple[Tensor, Tensor], _: int) -> Tensor:
         draws, keep = batch
@@ -145,10 +151,12 @@ def _fit(trainer: Trainer, networks: ConceptNetworks, draws: Any) -> None:
     on_interrupt = signal.getsignal(signal.SIGINT)
     try:
         trainer.fit(networks, draws)
-    except SystemExit:
+    except SystemExit as stop:
         # Lightning exits on both signals: with status 0 on SIGTERM, and deaf to Ctrl-C after one.
         if trainer.received_sigterm:
             raise SystemExit(128 + signal.SIGTERM) from None
+        if not isinstance(stop.__context__, KeyboardInterrupt):  # a launcher is requeuing the job
+            raise
         signal.signal(signal.SIGINT, on_interrupt)
         raise KeyboardInterrupt from None
 

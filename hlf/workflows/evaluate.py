@@ -45,7 +45,8 @@ def _score_run(job: Job, run_file: Path, qrels: Path) -> None:
     scores = score_run(run_file, qrels, job.settings["ranking"]["run_length"])
     for note in scores.notes:
         job.observer.note(note)
-    with folder.opened({"run": hash_file(run_file).decode(), "qrels": hash_file(qrels).decode()}):
+    inputs = {"run": hash_file(run_file).decode(), "qrels": hash_file(qrels).decode()}
+    with folder.opened(inputs, swept=job.swept):
         write_metrics(job.output, scores.metrics, scores.curves)
 
 

@@ -15,9 +15,10 @@ from hlf.cache.content import hash_file
 from hlf.cache.versions import code_version, digest
 from hlf.files import partial_name
 from hlf.media import keyframes
+from hlf.media.containers import UnreadableVideoError
 from hlf.media.keyframes import Keyframe, save_keyframes
 from hlf.media.shot_reference import GivenShot
-from hlf.media.video import UnreadableVideoError, Video
+from hlf.media.video import Video
 
 _MANIFEST = "shots.json"
 

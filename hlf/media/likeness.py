@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 WIDTH, HEIGHT = 64, 48
 THUMBNAIL_BYTES = WIDTH * HEIGHT * 3 // 2  # planar YUV 4:2:0, black at 16 and white at 235
+SAME_SCENE = 0.5  # the least likeness of two views of one scene
 
 _BLOCK = 16
 _REACH = 16  # how far a block may have moved, in pixels
@@ -35,12 +36,12 @@ def has_faded(faint: Thumbnails, full: Thumbnails) -> bool:
     return bool(pictures[0].std() < _FAINT * pictures[1].std())
 
 
-def likeness(first: Thumbnails, second: Thumbnails) -> float:
+def likeness(first: Thumbnails, second: Thumbnails, *, in_place: bool = False) -> float:
     """How much of one thumbnail's detail is found in the other, from 0 to 1.
 
     Each block of the first is correlated with the second at every nearby position, so movement
-    costs little. Only the sign of the detail counts, so neither does a change of lighting.
-    Unrelated photos give about 0.4, by chance matches.
+    costs little, unless ``in_place`` rules it out. Only the sign of the detail counts, so neither
+    does a change of lighting. Unrelated photos give about 0.3, by chance matches.
     """
     pictures, rows, columns = _without_bars(np.stack([luma(first), luma(second)]))
     contrast = pictures.std(axis=(1, 2), keepdims=True)
@@ -57,19 +58,40 @@ def likeness(first: Thumbnails, second: Thumbnails) -> float:
     recoloured = np.abs(colours.mean(axis=(2, 3))).sum(axis=0) > _OTHER_COLOUR
     # A flat block has no say, unless its colour changed.
     say = np.where(recoloured, np.maximum(textured, 0.25), textured)
-    return float(textured @ _best_correlations(blocks[0], signs[1]) / (say.sum() + 1e-3))
+    if in_place:
+        energies = np.square(blocks).sum(axis=(2, 3))
+        correlations = blocks.prod(axis=0).sum(axis=(1, 2)) / np.sqrt(energies.prod(axis=0) + 1)
+    else:
+        correlations = _best_correlations(blocks[0], signs[1])
+    return float(textured @ correlations / (say.sum() + 1e-3))
+
+
+def is_blend(first: Thumbnails, middle: Thumbnails, last: Thumbnails) -> bool:
+    """Whether the middle thumbnail has the faint detail of an even blend of the other two.
+
+    That has half their mean energy, in every block. Movement keeps the energy or shifts it about.
+    """
+    pictures = np.stack([luma(first), luma(middle), luma(last)]).astype(np.float32)
+    detail = _blocks(pictures - _blurred(pictures), _BLOCK)
+    energy = np.square(detail).mean(axis=(2, 3)) + 0.1
+    ends = (energy[0] + energy[2]) / 2
+    # Blocks that keep their content, as bars and logos do, have no say.
+    say = np.minimum(np.square(detail[0] - detail[2]).mean(axis=(1, 2)) / (2 * ends), 1) ** 2 + 1e-6
+    excess = np.log(energy[1] / (ends / 2))
+    bias, scatter = np.average([excess, np.abs(excess)], axis=1, weights=say)
+    return bool(abs(bias) < 0.38 and scatter < 0.7)
 
 
 def _without_bars(pictures: Thumbnails) -> tuple[Floats, slice, slice]:
-    """Cut off the black border that two pictures share, since its edges would always match."""
+    """Cut off what pictures share as a frame, which would always match: black bars, and a rim."""
     lit = pictures.max(axis=0) > _BLACK
     inner = []
     for line_is_lit in (lit.any(axis=1), lit.any(axis=0)):
         at, size = np.flatnonzero(line_is_lit), len(line_is_lit)
         if len(at) < size // 4:
-            inner.append(slice(None))
+            inner.append(slice(2, -2))
         else:
-            inner.append(slice(at[0] + (at[0] > 0), at[-1] + (at[-1] == size - 1)))
+            inner.append(slice(at[0] + 2, at[-1] - 1))
     return pictures[:, inner[0], inner[1]].astype(np.float32), inner[0], inner[1]
 
 

@@ -2,41 +2,34 @@
 
 from __future__ import annotations
 
+import heapq
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
 from hlf.errors import InputError
+from hlf.media.containers import UnreadableVideoError, kind_of, open_video
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame, VideoStream
     from av.container import InputContainer
 
-MAX_FRAME_PIXELS = 150_000_000
+LARGE_FRAME = 500_000  # pixels; above standard definition, decoding outweighs all other work
 
-# Formats that hold their own frames. Playlists, which name other files or addresses, are left out.
-_FORMATS = (
-    "asf,av1,avi,dhav,dirac,dnxhd,dv,flv,gif,gxf,h261,h263,h264,hevc,ivf,m4v,matroska,mjpeg,mov,"
-    "mpeg,mpegts,mpegvideo,mxf,nsv,nut,nuv,obu,ogg,r3d,rm,swf,vc1,vvc,wtv,yuv4mpegpipe"
-)
-_STATE_THEIR_LENGTH = {"mov", "matroska", "avi", "flv", "mxf"}
+_INDEXED = {"mov", "matroska"}
+_STATE_THEIR_LENGTH = {*_INDEXED, "avi", "flv", "mxf"}
 _MAY_BE_SPLICED = {"mpeg", "mpegts"}
 _LONGEST_GAP_S = 10.0  # a longer one in a broadcast stream is a splice, as FFmpeg also assumes
 _SKIPS_SAFELY = {"h264", "mpeg1video", "mpeg2video"}  # nothing refers to their "nonref" frames
 
 
-class UnreadableVideoError(InputError):
-    """No frame of a file can be decoded."""
-
-    def __init__(self, path: Path, reason: str) -> None:
-        super().__init__(f"Cannot read the video {path}: {reason}.")
-        self.reason = reason
+class SkimError(Exception):
+    """A video's packets turned out not to match its frames one to one. Scan it in full."""
 
 
 class Video:
@@ -52,37 +45,51 @@ class Video:
     def __init__(self, path: Path, *, threads: int = 0, stop: Event | None = None) -> None:
         """``threads=0`` uses all cores. Setting ``stop`` cancels decoding from another thread."""
         self.path = path
+        self._threads = threads
+        self._stop = stop or Event()
+        self._forget()
+
+    def _forget(self) -> None:
         self.times = array("d")
         self.end_s = 0.0
         self.damage = ""
         self.pixel_aspect = 1.0
-        self._threads = threads
-        self._stop = stop or Event()
         self._origin_s = 0.0
         self._entry_points = array("d")  # times of the frames at which decoding can begin
         self._stamps_are_times = True
 
-    def scan(self) -> Iterator[VideoFrame]:
-        """Yield every frame, not deblocked, which is faster and makes no odds to a thumbnail."""
-        with self._open({"skip_loop_filter": "all"}) as (container, stream):
+    def scan(self, *, skim: bool) -> Iterator[VideoFrame | None]:
+        """Yield every frame, good enough for a thumbnail.
+
+        With ``skim``, frames of large H.264 video that no other depends on are None instead.
+        """
+        self._forget()
+        with open_video(self.path, threads=self._threads, deblock=False) as (container, stream):
             self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
-            kind = container.format.name.split(",")[0]
-            tick_s = float(stream.time_base or 0)
+            kind, tick_s = kind_of(container), float(stream.time_base or 0)
             lasts_s = 1 / float(stream.guessed_rate or 25)
-            for frame in self._decode(container, stream):
-                # AVI stores no display times; its frames take the packets' times in turn.
-                stamp = frame.dts if kind == "avi" else frame.pts
-                self._stamps_are_times &= stamp == frame.pts
+            skim = skim and kind in _INDEXED and _is_worth_skimming(stream)
+            frames = self._skim(container, stream) if skim else self._decode(container, stream)
+            for frame in frames:
+                if isinstance(frame, int):
+                    stamp: int | None = frame
+                else:
+                    # AVI stores no display times; its frames take the packets' times in turn.
+                    stamp = frame.dts if kind == "avi" else frame.pts
+                    self._stamps_are_times &= stamp == frame.pts
                 time_s = self._time_of(None if stamp is None else stamp * tick_s, kind)
-                if frame.duration:
-                    lasts_s = frame.duration * tick_s
+                decoded = None if isinstance(frame, int) else frame
+                if decoded and decoded.duration:
+                    lasts_s = decoded.duration * tick_s
                 elif self.times:
                     lasts_s = time_s - self.times[-1]
+                if decoded and decoded.key_frame:
+                    self._entry_points.append(time_s)
                 self.times.append(time_s)
                 self.end_s = round(time_s + lasts_s, 6)
-                if frame.key_frame:
-                    self._entry_points.append(time_s)
-                yield frame
+                if skim and not self._stamps_are_times:
+                    raise SkimError
+                yield decoded
         if not self.times:
             raise UnreadableVideoError(self.path, "none of its frames can be decoded")
 
@@ -94,33 +101,47 @@ class Video:
         """After a scan, yield the frames with these rising numbers at full quality."""
         found = 0
         if numbers and self._stamps_are_times and not self.damage:
-            for frame in self._fetch_by_time([self.times[number] for number in numbers]):
+            for frame in self._fetch_by_time(numbers, deblock=True):
                 found += 1
                 yield frame
-        if found < len(numbers):
-            with self._open({}) as (container, stream):
-                for number, frame in enumerate(self._decode(container, stream)):
-                    if number == numbers[found]:
-                        found += 1
-                        yield frame
-                    if found == len(numbers):
-                        return
+        if found == len(numbers):
+            return
+        with open_video(self.path, threads=self._threads, deblock=True) as (container, stream):
+            last = None
+            for number, last in enumerate(self._decode(container, stream)):
+                if number == numbers[found]:
+                    found += 1
+                    yield last
+                if found == len(numbers):
+                    return
+        if last is None or not self.damage:
             raise InputError(f"The video {self.path} changed while it was read. Run again.")
+        yield from [last] * (len(numbers) - found)  # a skim counts damaged frames that are lost
 
-    def _fetch_by_time(self, wanted: Sequence[float]) -> Iterator[VideoFrame]:
+    def fetch_skimmed(self, numbers: Sequence[int]) -> Iterator[VideoFrame]:
+        """During a scan, yield frames that it gave as None, by their rising numbers."""
+        frames = self._fetch_by_time(numbers, deblock=False)
+        for _ in numbers:
+            if (frame := next(frames, None)) is None:
+                raise SkimError
+            yield frame
+
+    def _fetch_by_time(self, numbers: Sequence[int], *, deblock: bool) -> Iterator[VideoFrame]:
         """Decode only from the entry point before each frame, stopping at the first surprise.
 
         The packets between are read and dropped: seeking is inexact in files without an index.
         """
         from av import FFmpegError
 
-        entries = self._entry_points
+        wanted, entries = [self.times[number] for number in numbers], self._entry_points
         starts = [entries[at - 1] if (at := bisect_right(entries, t)) else 0.0 for t in wanted]
         found, entered_s, decoding = 0, 0.0, starts[0] == 0
-        with self._open({}) as (container, stream):
+        with open_video(self.path, threads=self._threads, deblock=deblock) as (container, stream):
             codec, tick_s = stream.codec_context, float(stream.time_base or 0)
             skips = codec.name in _SKIPS_SAFELY
             try:
+                if starts[0] and kind_of(container) in _INDEXED:
+                    container.seek(round((starts[0] + self._origin_s) / tick_s), stream=stream)
                 for packet in chain(self._demux(container, stream), [None]):
                     needless = False
                     if packet is not None and packet.pts is not None:
@@ -156,7 +177,7 @@ class Video:
         if not self.times:
             self._origin_s = stamp_s
             return 0.0
-        step_s = stamp_s - self._origin_s - self.times[-1]
+        step_s = self._since_origin(stamp_s) - self.times[-1]
         if step_s < -0.5 or (step_s > _LONGEST_GAP_S and kind in _MAY_BE_SPLICED):
             self._stamps_are_times = False
             self._origin_s = stamp_s - self.end_s
@@ -168,37 +189,6 @@ class Video:
     def _since_origin(self, stamp_s: float) -> float:
         return round(stamp_s - self._origin_s, 6)
 
-    @contextmanager
-    def _open(self, options: dict[str, str]) -> Iterator[tuple[InputContainer, VideoStream]]:
-        import av
-
-        if not self.path.is_file():
-            raise UnreadableVideoError(self.path, "there is no such file")
-        limit = {"max_pixels": str(MAX_FRAME_PIXELS)}
-        try:
-            container = av.open(
-                f"file:{self.path.absolute()}",
-                options=limit,
-                container_options={"protocol_whitelist": "file", "format_whitelist": _FORMATS},
-                metadata_errors="replace",
-            )
-        except av.FFmpegError as error:
-            reason = error.strerror if isinstance(error, PermissionError) else ""
-            reason = reason or "it is not a video file, or its header or index is missing"
-            raise UnreadableVideoError(self.path, reason) from error
-        with container:
-            cover_art = av.stream.Disposition.attached_pic
-            streams = [each for each in container.streams.video if not each.disposition & cover_art]
-            if not streams:
-                raise UnreadableVideoError(self.path, "it has no video stream")
-            if not (streams := [each for each in streams if each.codec_context]):
-                raise UnreadableVideoError(self.path, "FFmpeg has no decoder for its codec")
-            stream = max(streams, key=lambda each: each.width * each.height)
-            stream.codec_context.options = options | limit
-            stream.codec_context.thread_type = "AUTO"
-            stream.codec_context.thread_count = self._threads
-            yield container, stream
-
     def _demux(self, container: InputContainer, *streams: VideoStream) -> Iterator[Packet]:
         for packet in container.demux(*streams):
             if self._stop.is_set():
@@ -206,36 +196,70 @@ class Video:
             if packet.size:  # an empty one would end decoding
                 yield packet
 
-    def _decode(self, container: InputContainer, stream: VideoStream) -> Iterator[VideoFrame]:
-        """Yield all frames that can be had, and note the first sign of damage."""
+    def _packets(self, container: InputContainer, stream: VideoStream) -> Iterator[Packet | None]:
+        """The stream's packets and then None, to drain the decoder. Notes a missing end."""
         from av import FFmpegError
 
-        begun = False  # a recording may start between entry points, which is no damage
         latest: dict[int, Packet] = {}
         try:
             for packet in self._demux(container):
                 if packet.pts is not None:
                     latest[packet.stream_index] = packet
                 if packet.stream_index == stream.index:
-                    begun = begun or packet.is_keyframe
-                    frames, intact = _decode_packet(stream, packet)
-                    yield from frames
-                    if begun and not intact:
-                        self._note(f"damaged at about {self.end_s:.1f} s")
+                    yield packet
         except FFmpegError:
+            yield None
             self._note(f"unreadable after {self.end_s:.1f} s")
-        frames, intact = _decode_packet(stream, None)
-        yield from frames
-        if not intact:
-            self._note(f"damaged at about {self.end_s:.1f} s")
-        if container.format.name.split(",")[0] in _STATE_THEIR_LENGTH and container.duration:
+            return
+        yield None
+        if kind_of(container) in _STATE_THEIR_LENGTH and container.duration:
+            # The stated length is the longest stream's, which may be the sound.
             ends = (((p.pts or 0) + (p.duration or 0)) * p.time_base for p in latest.values())
             reached_s = max(float(max(ends, default=0)), self._origin_s + self.end_s)
             if reached_s < (stated_s := container.duration / 1e6) - 0.5:
                 self._note(f"cut off after {self.end_s:.1f} of {stated_s:.1f} s")
 
+    def _decode(self, container: InputContainer, stream: VideoStream) -> Iterator[VideoFrame]:
+        """Yield all frames that can be had, and note the first sign of damage."""
+        begun = False  # a recording may start between entry points, which is no damage
+        for packet in self._packets(container, stream):
+            begun = begun or packet is None or packet.is_keyframe
+            frames, intact = _decode_packet(stream, packet)
+            yield from frames
+            if begun and not intact:
+                self._note(f"damaged at about {self.end_s:.1f} s")
+
+    def _skim(self, container: InputContainer, stream: VideoStream) -> Iterator[VideoFrame | int]:
+        """Yield the frames in order, with only the timestamp of each that was skipped."""
+        awaited: list[int] = []
+        usual_size = 0.0
+        for packet in self._packets(container, stream):
+            if packet is not None:
+                if packet.pts is None:
+                    raise SkimError
+                if not packet.is_discard:
+                    heapq.heappush(awaited, packet.pts)
+                # A large packet holds something that its neighbours lack, such as a flash.
+                usual_size += 0.05 * (packet.size - usual_size)
+                is_small = packet.size < 1.5 * usual_size
+                stream.codec_context.skip_frame = "NONREF" if is_small else "DEFAULT"
+            frames, intact = _decode_packet(stream, packet)
+            if not intact or any(frame.interlaced_frame for frame in frames):
+                raise SkimError
+            for frame in frames:
+                while awaited and awaited[0] <= (frame.pts or 0):
+                    if (stamp := heapq.heappop(awaited)) != frame.pts and self.times:
+                        yield stamp
+                yield frame
+            if packet is None and self.times:
+                yield from sorted(awaited)
+
     def _note(self, damage: str) -> None:
         self.damage = self.damage or damage
+
+
+def _is_worth_skimming(stream: VideoStream) -> bool:
+    return stream.codec_context.name == "h264" and stream.width * stream.height > LARGE_FRAME
 
 
 def _decode_packet(stream: VideoStream, packet: Packet | None) -> tuple[list[VideoFrame], bool]:
@@ -244,6 +268,8 @@ def _decode_packet(stream: VideoStream, packet: Packet | None) -> tuple[list[Vid
 
     try:
         frames = stream.codec_context.decode(packet)
+    except MemoryError:
+        raise
     except FFmpegError:
         return [], False
     corrupt = packet is not None and packet.is_corrupt
@@ -251,6 +277,6 @@ def _decode_packet(stream: VideoStream, packet: Packet | None) -> tuple[list[Vid
 
 
 def _is_near(times: Sequence[float], time_s: float) -> bool:
-    """Within a frame or so, since the two fields of a frame may come in a packet each."""
-    at = bisect_left(times, time_s - 0.05)
-    return at < len(times) and times[at] <= time_s + 0.05
+    """Within a field's time, since the two fields of a frame may come in a packet each."""
+    at = bisect_left(times, time_s - 0.025)
+    return at < len(times) and times[at] <= time_s + 0.025

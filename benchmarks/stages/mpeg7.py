@@ -11,6 +11,7 @@ from benchmarks.stages.rsst import higra_seconds
 from hlf.descriptors.base import Frames
 from hlf.descriptors.mpeg7 import Mpeg7, mpeg7
 from hlf.descriptors.mpeg7.descriptor import EXTRACTORS, batches
+from hlf.descriptors.mpeg7.palette import fused_summing
 from hlf.descriptors.mpeg7.regions import Regions
 from hlf.descriptors.rsst import Rsst, segment
 
@@ -19,6 +20,7 @@ from hlf.descriptors.rsst import Rsst, segment
 _SOFTWARE_SHARE = 0.29
 _SOFTWARE_MS = {"CL": 6, "DC": 73, "CS": 41, "SC": 17, "HT": 206, "EH": 7}
 _MEASURED_SIZE = (352, 288)
+_CAVEAT = "the share is from 352x288 and flatters the peer: HT and EH shrink little with the frame"
 
 # The least arithmetic of the methods used, as operations for each pixel and for each region.
 _OPERATIONS = {
@@ -39,9 +41,9 @@ def measure(setup: Setup) -> list[Row]:
 def _rows(setup: Setup, size: tuple[int, int]) -> Iterator[Row]:
     frames = setup.frames(max(4, *setup.counts), size).to(setup.device)
     higra, labels = higra_seconds(frames), segment(frames)
-    mpeg7(frames[:4], labels[:4])  # builds the tables
+    mpeg7(frames[:4], labels[:4])  # builds most of the tables
     pixels = size[0] * size[1]
-    caveat = "" if size == _MEASURED_SIZE else "the peer's share of Higra's time is from 352x288"
+    caveat = "" if size == _MEASURED_SIZE else _CAVEAT
 
     def row(stage: str, parts: list[str], count: int, call: Callable, merging: bool = False) -> Row:
         milliseconds = sum(_SOFTWARE_MS[part] for part in parts)
@@ -50,6 +52,8 @@ def _rows(setup: Setup, size: tuple[int, int]) -> Iterator[Row]:
         read = pixels * (_PIXEL_BYTES + (0 if merging else _LABEL_BYTES))
         work = [_OPERATIONS[part] for part in parts]
         remarks = [caveat, "with the boxes, which all six share" if len(parts) == 1 else ""]
+        if parts == ["DC"] and frames.is_cuda:
+            remarks.append(f"large batches run {fused_summing(frames.device).__name__}")
         return Row(
             stage=stage,
             input=f"{count:,} x {size[0]}x{size[1]}",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -24,6 +25,9 @@ from hlf.descriptors.mpeg7.tables import constant
 _WHITE_U, _WHITE_V = 3.928 / 19.531, 9 / 19.531
 _CHUNK = 256  # colours, all of one region
 _UNIT = 2.0**14  # moments are whole multiples of its inverse, so any order of summing is exact
+_WORTH_FUSING = 1 << 13  # chunks; a smaller batch is bound by launches, and needs no compiling
+
+_Summing = Callable[[Tensor, Tensor], Tensor]
 
 
 @dataclass
@@ -61,7 +65,7 @@ class Palette:
         planes = torch.cat([lengths, -2 * centres], 1).to(self.moments.dtype)
         planes = planes.index_select(0, self.owner).mT
         quick = is_cpu(planes.device)
-        summing = _sum_by_minimum if quick else _sum_by_index
+        summing = _sum_by_minimum if quick else _gpu_summing(planes)
         pieces = zip(planes.split(_chunks_at_a_time(planes.device)), self._pieces, strict=True)
         sums = torch.cat([summing(some, moments) for some, moments in pieces])
         if quick and not torch.equal(counted := sums[:, 0].sum(1), self.pixels):
@@ -82,6 +86,28 @@ class Palette:
 
 def _chunks_at_a_time(device: torch.device) -> int:
     return at_a_time(device, cpu=128, gpu=1 << 15)
+
+
+def _gpu_summing(planes: Tensor) -> _Summing:
+    return fused_summing(planes.device) if len(planes) >= _WORTH_FUSING else _sum_by_index
+
+
+@functools.cache
+def fused_summing(device: torch.device) -> _Summing:
+    """The Triton kernel, if it builds here and agrees with the plain operations on a sample."""
+    random = torch.Generator().manual_seed(0)
+    planes, moments = (
+        torch.randint(9, shape, generator=random).to(device, torch.float64)
+        for shape in ((16, 8, 4), (16, 7, _CHUNK))
+    )
+    expected = _sum_by_index(planes, moments)
+    try:
+        from hlf.descriptors.mpeg7.fused import sum_by_nearest
+
+        agrees = torch.equal(sum_by_nearest(planes, moments), expected)
+    except Exception:  # Triton or its C compiler is missing, or the GPU is too old for it
+        agrees = False
+    return sum_by_nearest if agrees else _sum_by_index
 
 
 def _sum_by_index(planes: Tensor, moments: Tensor) -> Tensor:

@@ -2,6 +2,6 @@
 _target_: hlf.models.mlp.Schedule
 max_epochs: 60
 patience: 8
-batch_size: 64
-learning_rate: 0.003
-weight_decay: 0.1
+batch_size: 128
+learning_rate: 0.002
+weight_decay: 1.0

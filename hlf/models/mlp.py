@@ -16,13 +16,13 @@ _HIDDEN_VALUES_PER_CHUNK = 1 << 22
 
 @dataclass(frozen=True)
 class Schedule(Component):
-    """How gradient descent runs. An epoch draws about as many rows as half the training set."""
+    """How gradient descent runs."""
 
     max_epochs: int = 60
     patience: int = 8
-    batch_size: int = 64
-    learning_rate: float = 3e-3
-    weight_decay: float = 0.1
+    batch_size: int = 128
+    learning_rate: float = 2e-3
+    weight_decay: float = 1.0
 
     def __post_init__(self) -> None:
         require_positive("trainer", self, "max_epochs", "patience", "batch_size", "learning_rate")

@@ -1,9 +1,16 @@
 """What every stage's benchmark shares: its inputs, its clock and its rows."""
 
+import os
+import platform
 import statistics
+import subprocess
+import sys
+import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,6 +46,20 @@ class Setup:
         margin = 0.3 * (lap // 2 * 0.618034 % 1)
         box = (margin * photo.width, margin * photo.height, photo.width, photo.height)
         return photo.resize(size, Image.Resampling.BICUBIC, box=box)
+
+    def write_photos(self, count: int, size: tuple[int, int]) -> list[Path]:
+        """Distinct JPEG files, in a folder that holds nothing else."""
+        folder = self.scratch / f"{count}-{size[0]}x{size[1]}"
+        files = [folder / f"{index:06}.jpg" for index in range(count)]
+        if not folder.exists():
+            folder.mkdir()
+            with ThreadPoolExecutor() as pool:
+                list(
+                    pool.map(
+                        lambda i: self.picture(i, size).save(files[i], quality=90), range(count)
+                    )
+                )
+        return files
 
     def frames(self, count: int, size: tuple[int, int]) -> torch.Tensor:
         """``(count, 3, H, W)`` uint8 on the CPU."""
@@ -100,3 +121,37 @@ def timed(call: Callable[[], object], *, budget_s: float = 0.5) -> Timing:
         watcher.join()
     on_gpu = torch.cuda.max_memory_allocated() - before_gpu if cuda else 0
     return Timing(statistics.median(seconds[1:] or seconds), (on_gpu or peak - before) / 1e6)
+
+
+def timed_process(*arguments: object, status: int = 0) -> Timing:
+    """Wall time and peak resident memory of ``python ARGUMENTS``."""
+    command = [sys.executable, *map(str, arguments)]
+    start, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile("w+") as output:
+        child = subprocess.Popen(command, stdout=output, stderr=output)
+        # The kernel's own peak would start from this process's memory, which the child inherits.
+        watched = psutil.Process(child.pid)
+        while child.poll() is None:
+            peak = max(peak, watched.memory_info().rss)
+            time.sleep(0.01)
+        if child.returncode != status:
+            output.seek(0)
+            raise RuntimeError(f"{' '.join(command)} failed:\n{output.read()}")
+    return Timing(time.perf_counter() - start, peak / 1e6)
+
+
+@contextmanager
+def cores(count: int | None) -> Iterator[None]:
+    """Give torch this many threads, or leave it all that it has."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def hardware(device: torch.device) -> str:
+    gpu = f", {torch.cuda.get_device_name(device)}" if device.type == "cuda" else ", no GPU"
+    cpu = f"{os.cpu_count()} cores of {platform.machine()}"
+    return f"{cpu}{gpu}; Python {platform.python_version()}, torch {torch.__version__}"

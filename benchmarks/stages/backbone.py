@@ -29,7 +29,7 @@ def peer_describe(images: torch.Tensor, processor: Any, model: Any) -> None:
         torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], dim=1).cpu()
 
 
-def run(setup: Setup) -> Iterator[Row]:
+def measure(setup: Setup) -> Iterator[Row]:
     backbone = Backbone()
     folder = store.locate(backbone.weights)
     with store.loading(backbone.weights) as transformers:

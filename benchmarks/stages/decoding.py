@@ -56,7 +56,7 @@ def _write(setup: Setup, count: int, size: Size) -> list[str]:
     return files
 
 
-def run(setup: Setup) -> Iterator[Row]:
+def measure(setup: Setup) -> Iterator[Row]:
     """Every side gets one core. The row shows the fastest peer, and its remark the others."""
     count = min(max(setup.counts), MOST_FILES)
     cases = [*((count, size, size) for size in SIZES), (PHOTOS, PHOTO_SIZE, SIZES[-1])]

@@ -123,7 +123,7 @@ def _each(images: np.ndarray, peers: list[Callable[[np.ndarray], object]]) -> ob
     return [peer(image) for image in images for peer in peers]
 
 
-def run(setup: Setup) -> Iterator[Row]:
+def measure(setup: Setup) -> Iterator[Row]:
     """Both sides get one core, as each of the extractor's threads does."""
     groups = {name: ([ours], label, [peer]) for name, (ours, label, peer) in STAGES.items()}
     descriptors, _, peers = map(list, zip(*STAGES.values(), strict=True))

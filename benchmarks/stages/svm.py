@@ -74,7 +74,7 @@ def peer_fit(block: Block, task: Task, svm: Svm) -> None:
         final.fit(inputs[used] if block.distance == "l2" else inputs[used][:, used], labels[used])
 
 
-def run(setup: Setup) -> Iterator[Row]:
+def measure(setup: Setup) -> Iterator[Row]:
     svm = Svm()
     for count in sorted({max(count, FEWEST_FRAMES) for count in setup.counts}):
         moments, histograms = make_features(setup, count)

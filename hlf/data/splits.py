@@ -22,12 +22,14 @@ class Split:
         train: In an order that the table's own order does not affect.
         test: In the table's order.
         folds: The fold of each training row, or -1 beside rows that the user marked ``val``.
+        groups: Equal for training rows that no fold may part.
         notes: Leaks in a split that the user made.
     """
 
     train: NDArray[np.intp]
     test: NDArray[np.intp]
     folds: NDArray[np.intp]
+    groups: Groups
     notes: tuple[str, ...]
 
 
@@ -69,7 +71,7 @@ class Splitter:
         notes = _leaks(side, linked_groups([copies[order]]), paths, "picture")
         if self.by == "video":
             notes += _leaks(side, linked_groups([videos]), videos, "video")
-        return Split(order[train], np.sort(order[side == "test"]), folds, notes)
+        return Split(order[train], np.sort(order[side == "test"]), folds, groups[train], notes)
 
 
 def deal(

@@ -61,7 +61,7 @@ class FeatureStore:
         """Describe what the cache lacks of these chunks, and count the pictures this job did."""
 
         def lacking(chunk: Slots) -> Slots:
-            slots = chunk[np.any([self._table(d).missing(chunk) for d in descriptors], axis=0)]
+            slots = chunk[np.any([self.table(d).missing(chunk) for d in descriptors], axis=0)]
             return slots[self._unreadable.missing(slots)]
 
         remaining = {i: count for i, chunk in enumerate(chunks) if (count := len(lacking(chunk)))}
@@ -88,7 +88,7 @@ class FeatureStore:
             for index, claim in share_out(list(remaining), claim_path, is_done):
                 try:
                     slots = lacking(chunks[index])
-                    needed = [d for d in descriptors if self._table(d).missing(slots).any()]
+                    needed = [d for d in descriptors if self.table(d).missing(slots).any()]
                     batches = self._start(workers, slots, needed, advance)
                     writes.append(writer.submit(self._save, slots, batches, claim))
                 except BaseException:
@@ -101,7 +101,7 @@ class FeatureStore:
 
     def read(self, descriptor: Descriptor, slots: Slots) -> NDArray[Any]:
         """The values of readable pictures, described again if their shard was lost."""
-        table = self._table(descriptor)
+        table = self.table(descriptor)
         for _ in range(3):
             if len(lost := slots[table.missing(slots)]):
                 touched = [np.intersect1d(chunk, lost) for chunk in self.chunks]
@@ -116,7 +116,7 @@ class FeatureStore:
         reasons = rows_to_bytes(self._unreadable.read(slots)) if len(slots) else []
         return {int(slot): reason.decode() for slot, reason in zip(slots, reasons, strict=True)}
 
-    def _table(self, descriptor: Descriptor) -> Shards:
+    def table(self, descriptor: Descriptor) -> Shards:
         if descriptor not in self._tables:
             name = f"{type(descriptor).__name__}-{descriptor_key(descriptor, self.size)}"
             self._tables[descriptor] = Shards(self.cache / "features" / name, self.keys)
@@ -147,7 +147,7 @@ class FeatureStore:
                 self._unreadable.write(slots[bad], bytes_to_rows(texts))
             described = [result.values for result in results if result.values]
             for descriptor in described[0] if described else ():
-                table = self._table(descriptor)
+                table = self.table(descriptor)
                 if not (table.folder / ABOUT).exists():
                     summary = f"{type(descriptor).__name__} at {self.size[0]}x{self.size[1]}"
                     write_json(table.folder / ABOUT, {"summary": summary, **descriptor.spec()})

@@ -35,6 +35,8 @@ class Task:
         labels: ``(N, C)`` int8 of ``PRESENT``, ``ABSENT`` and ``UNJUDGED``.
         folds: ``(N,)`` int64, the fold that holds each row out. Where the user marked ``val``
             rows, those are the only fold and the rest is ``NEVER_HELD_OUT``.
+        groups: ``(N,)`` int64, equal for rows that no fold may part, such as a video's. With
+            ``None`` every row stands alone.
     """
 
     concepts: tuple[str, ...]
@@ -42,6 +44,7 @@ class Task:
     folds: Tensor
     seed: int = 0
     observer: Observer = SILENT
+    groups: Tensor | None = None
 
     @property
     def fold_count(self) -> int:

@@ -7,11 +7,13 @@ from abc import abstractmethod
 from copy import deepcopy
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from hlf.component import Learner
 from hlf.data.collection import ABSENT, PRESENT, UNJUDGED
+from hlf.data.splits import deal
 from hlf.errors import InputError
 from hlf.evaluation.ranking import average_precision
 from hlf.models.base import Block, Detector, Fusion, Task
@@ -161,8 +163,8 @@ class Correlation(Rule):
 class Learned(Rule):
     """A copy of ``detector`` per concept, fitted on that concept's standardised held-out scores.
 
-    A missing score is replaced by the mean of the row's others. A concept with fewer than two
-    held-out rows of either label has nothing to validate on, and takes the plain sum.
+    A missing score is replaced by the mean of the row's others. A concept whose held-out rows
+    of either label are all of one group has nothing to validate on, and takes the plain sum.
     """
 
     detector: Detector
@@ -173,16 +175,18 @@ class Learned(Rule):
         self.state = {"mean": mean, "spread": spread.masked_fill(spread == 0, 1)}
         inputs, confidences = self._standardise(held_out), sigmoid(held_out).nanmean(1)
         scored, fitted = ~_no_input(held_out), []
+        alone = torch.arange(len(scored), device=scored.device)
+        groups = alone if task.groups is None else task.groups
         with task.observer.progress("Learning the fusion", len(task.concepts)) as advance:
             for column, concept in enumerate(task.concepts):
                 rows = scored[:, column]
                 labels = task.labels[rows, column]
-                folds = _usable_folds(labels, task.folds[rows])
+                folds = _usable_folds(labels, task.folds[rows], groups[rows])
                 fitted.append(folds is not None)
                 if folds is not None:
                     detector = deepcopy(self.detector)
-                    alone = Task((concept,), labels[:, None], folds, task.seed, task.observer)
-                    scores = detector.fit([Block(inputs[rows, :, column])], alone)
+                    own = Task((concept,), labels[:, None], folds, task.seed, task.observer)
+                    scores = detector.fit([Block(inputs[rows, :, column])], own)
                     confidences[rows, column] = sigmoid(scores[:, 0])
                     for prefix, part in _learners(detector, column):
                         self.state |= {prefix + key: value for key, value in part.state.items()}
@@ -216,20 +220,20 @@ def _learners(detector: Detector, column: int) -> list[tuple[str, Learner]]:
     return [(f"{column}/{number}/", part) for number, part in enumerate(parts)]
 
 
-def _usable_folds(labels: Tensor, folds: Tensor) -> Tensor | None:
+def _usable_folds(labels: Tensor, folds: Tensor, groups: Tensor) -> Tensor | None:
     """Folds, numbered from 0, that leave both of the ``(N,)`` labels to fit whichever is held out.
 
-    Where the given ones do not, as with marked ``val`` rows, each label's rows are cut into
-    consecutive runs, which keeps neighbouring keyframes together.
+    Where the given ones do not, as with marked ``val`` rows, the groups are dealt anew.
     """
-    sides = [labels == PRESENT, labels == ABSENT]
-    if all(len(folds[side].unique()) > 1 for side in sides):
-        return folds.unique(return_inverse=True)[1]
-    count = min(REFOLDS, *(int(side.sum()) for side in sides))
-    if count < 2:
-        return None
-    positive, negative = ((side.cumsum(0) - 1).clamp(min=0) * count // side.sum() for side in sides)
-    return positive.where(sides[0], negative)
+
+    def serve(folds: Tensor) -> bool:
+        return all(len(folds[labels == side].unique()) > 1 for side in (PRESENT, ABSENT))
+
+    if not serve(folds):
+        arrays = labels[:, None].cpu().numpy(), groups.cpu().numpy()
+        dealt = deal(*arrays, [1 / REFOLDS] * REFOLDS, np.random.default_rng(0))
+        folds = torch.from_numpy(dealt).to(folds.device)
+    return folds.unique(return_inverse=True)[1] if serve(folds) else None
 
 
 def _label_correlation(labels: Tensor) -> Tensor:

@@ -52,8 +52,9 @@ class Dataset:
 
     def task(self, seed: int, observer: Observer) -> Task:
         collection, device = self.chosen(self.training).collection, self.features.store.device
-        labels, folds = (torch.tensor(a).to(device) for a in (collection.labels, self.split.folds))
-        return Task(collection.concepts, labels, folds, seed, observer)
+        arrays = collection.labels, self.split.folds, self.split.groups
+        labels, folds, groups = (torch.tensor(array, device=device) for array in arrays)
+        return Task(collection.concepts, labels, folds, seed, observer, groups)
 
 
 def build_system(settings: Settings) -> System:

@@ -1,0 +1,1 @@
+"""Mean AP on a labelled collection, beside the baselines."""

@@ -40,7 +40,7 @@ print(time.perf_counter() - start, peak / 1e6)
 """
 
 
-def run(setup: Setup) -> Iterator[Row]:
+def measure(setup: Setup) -> Iterator[Row]:
     for name, size, count, codec, options in _VIDEOS:
         path = setup.scratch / name
         write_video(path, _footage(setup, size, count), codec=codec, options=options)
@@ -101,7 +101,7 @@ def _hlf(path: Path) -> list[int]:
 
 
 def compare_f1(folder: Path) -> dict[str, dict[str, float]]:
-    """Each detector's F1 over all of a folder's clips, and how many gradual transitions it finds."""
+    """Each detector's F1 over a folder's clips, and how many gradual transitions it finds."""
     return {"hlf": _score(_hlf, folder), "PySceneDetect adaptive": _score(_pyscenedetect, folder)}
 
 

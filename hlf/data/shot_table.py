@@ -13,7 +13,7 @@ from pathlib import Path
 
 from hlf.data.collection import Collection
 from hlf.data.sheets import read_sheet
-from hlf.data.videos import export_names, export_picture
+from hlf.data.videos import export_names, export_picture, is_exported
 from hlf.errors import InputError
 from hlf.files import guard_cell, replacing
 
@@ -82,7 +82,7 @@ def update_shot_table(
         rows = [row for row in showing[shows] if _slashed(row[video_at]) == video] or [
             row for row in showing[shows] if (shows, _slashed(row[video_at])) not in current
         ]
-        if rows and not (picture := home / _slashed(rows[0][picture_at])).exists():
+        if rows and not is_exported(picture := home / _slashed(rows[0][picture_at])):
             export_picture(cached, picture)
         if not rows:
             name = export_picture(cached, home / name).relative_to(home).as_posix()

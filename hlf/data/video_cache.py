@@ -32,7 +32,7 @@ class Entry:
 
 
 def entry_folder(cache: Path, content_key: str, given: list[GivenShot] | None) -> Path:
-    spans = given and [(shot.start, shot.end, shot.in_frames) for shot in given]
+    spans = [(shot.start, shot.end, shot.in_frames) for shot in given or ()]
     recipe = digest(code_version(keyframes), spans)[:16]
     return cache.absolute() / "videos" / f"{content_key}-{recipe}"
 

@@ -26,7 +26,7 @@ from hlf.media.shot_reference import GivenShot, ShotReference
 from hlf.media.transcripts import Transcript, find_transcripts
 from hlf.observer import SILENT, Observer
 
-_COLUMNS = ["path", "file", "video", "source", "shot", "start_s", "end_s", "time_s"]
+_COLUMNS = ["path", "video", "source", "file", "shot", "start_s", "end_s", "time_s"]
 _MOST_WORKERS = 8  # beyond this, threads mostly wait for the interpreter
 
 
@@ -72,16 +72,14 @@ def read_videos(
     entries, rows = _entries(inputs, observer), []
     names = _distinct_names({video.source: video.entry for video in inputs})
     for video in inputs:
-        entry, source = entries[video.entry], str(video.source)
+        entry, known = entries[video.entry], (video.path, str(video.source), str(video.source))
         if entry.problem:
             skipped.append(Skipped(video.path, entry.problem))
         for keyframe in entry.keyframes:
             detected = f"shot{names[video.source]}_{keyframe.shot + 1}"
             shot = video.given[keyframe.shot].id if video.given else detected
             times = keyframe.start_s, keyframe.end_s, keyframe.time_s
-            rows.append(
-                (video.path, f"{video.entry}/{keyframe.name}", source, source, shot, *times)
-            )
+            rows.append((*known, f"{video.entry}/{keyframe.name}", shot, *times))
     table = pd.DataFrame(rows, columns=_COLUMNS, dtype=object)
     collection = Collection.of(dict(table), skipped=skipped, notes=notes)
     return _with_transcripts(collection, files) if transcripts else collection
@@ -233,12 +231,17 @@ def export_names(collection: Collection) -> dict[int, str]:
 
 def export_picture(picture: Path, target: Path) -> Path:
     """Copy to ``target``, or beside it if that is another picture, which may have a label."""
-    if target.exists() and not filecmp.cmp(picture, target):
+    if is_exported(target) and not filecmp.cmp(picture, target):
         target = target.with_stem(f"{target.stem}.{hash_file(str(picture)).decode()[:8]}")
     if not (target.exists() and filecmp.cmp(picture, target)):
         with replacing(target, durable=False) as partial:
             shutil.copyfile(picture, partial)
     return target
+
+
+def is_exported(target: Path) -> bool:
+    """Pictures are not flushed to disk one by one, so a power cut may leave some empty."""
+    return target.exists() and target.stat().st_size > 0
 
 
 def _objects(values: Sequence[str] | np.ndarray) -> pd.Series:

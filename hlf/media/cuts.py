@@ -80,7 +80,9 @@ def _likeness_and_limit(stretch: Stretch, last: int, rise: float) -> tuple[float
     changes = np.abs(stretch.coarse[last + 1] - stretch.coarse[last]).reshape(3, -1).sum(axis=0)
     if np.median(changes) < 0.25 * changes.mean():  # to a part of the picture, like a caption
         return likeness, SAME_SCENE - 0.08
-    return likeness, SAME_SCENE + (0.15 if jolt > 10 else 0)
+    if jolt > 10:
+        return likeness, SAME_SCENE + 0.15
+    return likeness, SAME_SCENE - (0.1 if stretch.keeps_colours(last, last + 1) else 0)
 
 
 def _usual_likeness(stretch: Stretch, last: int, steps: Floats) -> float:
@@ -109,10 +111,12 @@ def _goes_on(stretch: Stretch, last: int, back: int) -> bool:
     distance = stretch.distance(last, back)
     if distance < stretch.noticeable(last, back) or stretch.likeness(last, back) >= SAME_SCENE:
         return True
-    # Too fast to match: has it changed no more than it does in as many frames on either side?
+    # Too fast to match: does it move on both sides, and change colour no more than there?
     sides = (2 * last - back, last), (back, 2 * back - last)
     if sides[0][0] < 0 or sides[1][1] >= len(stretch):
         return False
-    moves = min(float(stretch.distance(*side)) for side in sides) > 0.5 * distance
+    if min(float(stretch.distance(*side)) for side in sides) < 0.3 * distance:
+        return False
     usual = max(float(stretch.colour_distance(*side)) for side in sides)
-    return bool(moves and stretch.colour_distance(last, back) < 2 * usual)
+    colour_change = stretch.colour_distance(last, back)
+    return bool(colour_change < 2 * usual) or stretch.keeps_colours(last, back)

@@ -95,9 +95,13 @@ def _is_dissolve(stretch: Stretch, first: int, last: int) -> bool:
     frames = stretch.coarse[first : last + 1]
     path = np.linalg.norm(np.diff(frames, axis=0), axis=1).sum()
     # A whip pan also blurs one picture into another, but by a long way round.
-    if path > (1 + 0.12 * (last - first)) * np.linalg.norm(frames[-1] - frames[0]):
+    if path > (1 + 0.13 * (last - first)) * np.linalg.norm(frames[-1] - frames[0]):
+        return False
+    if stretch.distance(first, last) < 2.5 * stretch.noticeable(first, last):
         return False
     if stretch.contrast[[first, last]].max() < 1:  # plain colours have no detail to go by
         return True
-    frames_alike = stretch.likeness(first, last) >= SAME_SCENE - 0.05
-    return not frames_alike and is_blend(*stretch.thumbnails[[first, (first + last) // 2, last]])
+    limit = SAME_SCENE - (0.12 if stretch.keeps_colours(first, last) else 0.05)
+    return stretch.likeness(first, last) < limit and is_blend(
+        *stretch.thumbnails[[first, (first + last) // 2, last]]
+    )

@@ -9,6 +9,7 @@ WIDTH, HEIGHT = 64, 48
 THUMBNAIL_BYTES = WIDTH * HEIGHT * 3 // 2  # planar YUV 4:2:0, black at 16 and white at 235
 SAME_SCENE = 0.5  # the least likeness of two views of one scene
 
+_CHANCE = 0.3  # the likeness of unrelated photos
 _BLOCK = 16
 _REACH = 16  # how far a block may have moved, in pixels
 _BLACK = 20
@@ -41,7 +42,7 @@ def likeness(first: Thumbnails, second: Thumbnails, *, in_place: bool = False) -
 
     Each block of the first is correlated with the second at every nearby position, so movement
     costs little, unless ``in_place`` rules it out. Only the sign of the detail counts, so neither
-    does a change of lighting. Unrelated photos give about 0.3, by chance matches.
+    does a change of lighting.
     """
     pictures, rows, columns = _without_bars(np.stack([luma(first), luma(second)]))
     contrast = pictures.std(axis=(1, 2), keepdims=True)
@@ -58,12 +59,16 @@ def likeness(first: Thumbnails, second: Thumbnails, *, in_place: bool = False) -
     recoloured = np.abs(colours.mean(axis=(2, 3))).sum(axis=0) > _OTHER_COLOUR
     # A flat block has no say, unless its colour changed.
     say = np.where(recoloured, np.maximum(textured, 0.25), textured)
+    weights = textured / (say.sum() + 1e-3)
     if in_place:
-        energies = np.square(blocks).sum(axis=(2, 3))
-        correlations = blocks.prod(axis=0).sum(axis=(1, 2)) / np.sqrt(energies.prod(axis=0) + 1)
-    else:
-        correlations = _best_correlations(blocks[0], signs[1])
-    return float(textured @ correlations / (say.sum() + 1e-3))
+        norms = np.sqrt(np.square(blocks).sum(axis=(2, 3)).prod(axis=0) + 1)
+        return float(weights @ (blocks.prod(axis=0).sum(axis=(1, 2)) / norms))
+    found = float(weights @ _best_correlations(blocks[0], signs[1]))
+    if not _CHANCE + 0.05 < found < 0.85:
+        return found
+    # Simple or blurred pictures match more by chance. A picture turned round shows how much.
+    chance = float(weights @ _best_correlations(blocks[0], signs[1, ::-1, ::-1]))
+    return 1 - (1 - found) * (1 - _CHANCE) / (1 - min(max(chance, _CHANCE), 0.6))
 
 
 def is_blend(first: Thumbnails, middle: Thumbnails, last: Thumbnails) -> bool:
@@ -77,9 +82,9 @@ def is_blend(first: Thumbnails, middle: Thumbnails, last: Thumbnails) -> bool:
     ends = (energy[0] + energy[2]) / 2
     # Blocks that keep their content, as bars and logos do, have no say.
     say = np.minimum(np.square(detail[0] - detail[2]).mean(axis=(1, 2)) / (2 * ends), 1) ** 2 + 1e-6
-    excess = np.log(energy[1] / (ends / 2))
+    excess = np.log(energy[1] / (ends / 2)).clip(-1.2, 1.2)  # something may pass through a block
     bias, scatter = np.average([excess, np.abs(excess)], axis=1, weights=say)
-    return bool(abs(bias) < 0.38 and scatter < 0.7)
+    return bool(-0.35 < bias < 0.42 and scatter < 0.7)
 
 
 def _without_bars(pictures: Thumbnails) -> tuple[Floats, slice, slice]:

@@ -55,7 +55,7 @@ def _upright(picture: Image.Image, frame: VideoFrame) -> Image.Image:
     from av.sidedata.sidedata import SideDataContainer, Type
 
     # frame.side_data would tie the frame in a cycle, and keep its pixels until a collection.
-    matrix = SideDataContainer(frame).get(Type.DISPLAYMATRIX)
+    matrix = SideDataContainer(frame).get(Type.DISPLAYMATRIX)  # type: ignore[call-arg]
     if matrix is None:
         return picture
     # (x, y) is shown at (a x + c y, b x + d y).

@@ -169,7 +169,7 @@ def _listed_shots(file: Path, video_id: str, stem: str) -> list[GivenShot]:
         numbers = [float(v) for v in values if re.fullmatch(r"\d{1,12}(\.\d*)?([eE]-\d+)?", v)]
         if not cells or not (rows or len(numbers) == len(values) or cells[0][0] in "-0123456789"):
             continue
-        width = sum(map(len, rows[0])) if rows else len(cells)
+        width = len(rows[0][0]) + len(rows[0][1]) if rows else len(cells)
         if not (len(cells) == width in (2, 4, 6) and len(numbers) == len(values)):
             raise InputError(
                 f'{file}, line {number}: cannot read "{line[:80]}". Every row needs a first and '

@@ -75,6 +75,10 @@ class Stretch:
         """The same between sorted values, so that it ignores where things are."""
         return 3 * np.abs(self._quantiles[first] - self._quantiles[second]).mean(axis=-1)
 
+    def keeps_colours(self, first: int, second: int) -> bool:
+        """Whether two frames differ mostly in where things are, as after a movement."""
+        return bool(self.colour_distance(first, second) < 0.3 * self.distance(first, second))
+
     def noticeable(self, first: Frames, second: Frames) -> Floats:
         """The least distance between two shots: more than coding noise, and less in the dark."""
         return 1.5 + 0.1 * np.maximum(self.contrast[first], self.contrast[second])

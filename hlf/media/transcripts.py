@@ -51,7 +51,9 @@ class Transcript:
             raise InputError(f"Cannot read the transcript {path}: {error}") from error
         timed = []
         for cue in cues:
-            words = html.unescape(re.sub(r"<[^<>]*>", "", cue.plaintext)).split()
+            # The parser lets WebVTT's notes and the next cue's name run on after a blank line.
+            spoken = cue.plaintext.partition("\n\n")[0]
+            words = html.unescape(re.sub(r"<[^<>]*>", "", spoken)).split()
             for position, word in enumerate(words):
                 timed.append((cue.start + cue.duration * (position + 0.5) / len(words), word))
         timed.sort(key=lambda pair: pair[0])

@@ -9,7 +9,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -69,10 +69,13 @@ def share_out(
             claim = _try_claim(claim_path(item))
             if claim is None:
                 held_elsewhere.append(item)
-            elif is_done(item):  # finished between the two looks
-                claim.release()
-            else:
-                yield item, claim
+                continue
+            with ExitStack() as unless_handed_over:
+                unless_handed_over.push(claim)
+                if is_done(item):  # finished between the two looks
+                    continue
+                unless_handed_over.pop_all()
+            yield item, claim
         waiting = held_elsewhere
         if waiting:
             time.sleep(pause_s)

@@ -1,10 +1,13 @@
+import os
 import shutil
+import sys
 from dataclasses import dataclass
 
 import pytest
 
 from hlf.cli import main
 from tests.scenes import QUICK, write_scenes
+from tests.workflows.clusters import Package
 
 
 @dataclass
@@ -51,3 +54,14 @@ def hlf(cache, tmp_path, monkeypatch, capsys):
         return outcome
 
     return run
+
+
+@pytest.fixture
+def mine(tmp_path, monkeypatch):
+    """A descriptor outside hlf, which this process and its children can import."""
+    package = Package(tmp_path / "site")
+    monkeypatch.syspath_prepend(package.folder)
+    monkeypatch.setenv("PYTHONPATH", str(package.folder), prepend=os.pathsep)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    yield package
+    sys.modules.pop("mine", None)

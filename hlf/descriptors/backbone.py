@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from hlf.descriptors import weights as store
 from hlf.descriptors.base import Descriptor, Frames, Size
-from hlf.descriptors.frame.cells import cell_histograms
+from hlf.descriptors.pooling import pool_regions
 from hlf.descriptors.rsst import Rsst
 from hlf.errors import InputError
 
@@ -104,22 +104,8 @@ class RegionPooling(Descriptor):
 
     def __call__(self, frames: Frames) -> Tensor:
         patches = frames[self.backbone][:, 1:]
-        return pool_regions(patches, frames[self.segmentation], self.segmentation.count).half()
-
-
-def pool_regions(patches: Tensor, labels: Tensor, count: int) -> Tensor:
-    """Average, over each region's pixels, the patch in which the pixel lies.
-
-    Args:
-        patches: ``(B, G * G, D)``, row by row.
-        labels: ``(B, H, W)`` integers below ``count``.
-
-    Returns:
-        ``(B, count, D)`` float64, NaN for a label with no pixels.
-    """
-    grid = math.isqrt(patches.shape[1])
-    overlap = cell_histograms(labels, count, (grid, grid)).mT.double()
-    return overlap @ patches.double() / overlap.sum(2, keepdim=True)
+        grid = patches.unflatten(1, (math.isqrt(patches.shape[1]), -1))
+        return pool_regions(grid, frames[self.segmentation], self.segmentation.count).half()
 
 
 def product_dtype(device: torch.device) -> torch.dtype:

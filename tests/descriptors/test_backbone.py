@@ -1,16 +1,13 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from hlf.component import build
 from hlf.descriptors import backbone as backbone_module
 from hlf.descriptors import weights as store
-from hlf.descriptors.backbone import Backbone, FramePooling, RegionPooling, pool_regions
+from hlf.descriptors.backbone import Backbone, FramePooling, RegionPooling
 from hlf.descriptors.base import Frames
 from hlf.descriptors.rsst import Rsst
 from hlf.errors import InputError
@@ -125,20 +122,6 @@ def test_regions_that_follow_the_patches_get_their_means(backbone, device):
     torch.testing.assert_close(frames[pooling][0], expected)
     assert pooling.regions() == Rsst(count=2)
     assert build(pooling.spec()) == pooling
-
-
-@given(st.integers(1, 5), st.integers(3, 20), st.integers(3, 20))
-def test_a_region_is_the_mean_of_its_pixels_patches(grid, height, width):
-    random = np.random.default_rng(0)
-    patches, labels = random.normal(size=(grid, grid, 2)), random.integers(0, 3, (height, width))
-    members = [[] for _ in range(4)]
-    for (y, x), label in np.ndenumerate(labels):
-        members[label].append(patches[y * grid // height, x * grid // width])
-    expected = [np.mean(rows or [[np.nan, np.nan]], axis=0) for rows in members]
-
-    pooled = pool_regions(torch.tensor(patches).view(1, -1, 2), torch.tensor(labels)[None], 4)
-
-    np.testing.assert_allclose(pooled[0], expected, atol=1e-12)
 
 
 def test_threads_share_one_quiet_load_and_poolings_share_one_pass(tmp_path, monkeypatch, capfd):

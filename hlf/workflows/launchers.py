@@ -1,6 +1,7 @@
 """What Hydra's launchers leave to the program: sharing out a node, and minding queued jobs."""
 
 import io
+import logging
 import os
 import sys
 import time
@@ -82,6 +83,7 @@ def supervising_submitit() -> Iterator[None]:
     from submitit import AutoExecutor
     from submitit.core.utils import FailedJobError
 
+    logging.getLogger("submitit").setLevel(logging.ERROR)  # its warnings repeat Slurm's own
     submit = AutoExecutor.map_array
 
     def submit_and_wait(executor: Any, *arguments: Any) -> list[Any]:

@@ -55,6 +55,8 @@ def _read_jobs(folder: Path) -> tuple[pd.DataFrame, list[str]]:
             figures = {name: own.get(name) for name in _FIGURES}
             sampled = {name: own[name] for name in _SAMPLED_FIGURES if name in own}
             rows.append({"job": job.name, **swept, "concept": concept, **figures, **sampled})
+    for row in rows:  # hydra.sweeper.params may have brought in a key since
+        row.update(dict.fromkeys(keys.keys() - row.keys(), "default"))
     rows.sort(key=lambda row: [(isinstance(row[key], str), row[key]) for key in keys])
     return pd.DataFrame(rows), list(keys)
 

@@ -44,7 +44,7 @@ class Jobs:
         hydra = HydraConfig.get()
         overrides = list(hydra.overrides.task)
         swept = [override for override in overrides if key_of(override) not in self.fixed_keys]
-        title = " ".join(map(readable, swept)) or "job"
+        title = " ".join(map(readable, swept)) or self.command
         file = self.ledger / f"{digest(swept)}.json"
         entry = json.loads(file.read_bytes()) if file.exists() else {"title": title, "deaths": 0}
         if entry["deaths"] > 1 or entry.get("state") == "ended":

@@ -164,6 +164,15 @@ def test_groups_with_an_override_that_only_some_jobs_use(hlf, table, tmp_path):
     assert rows["karlsruhe", "sum"].tolist() != rows["karlsruhe", "max"].tolist()
 
 
+def test_a_sweep_of_evaluations(hlf, tmp_path):
+    Path("qrels.txt").write_text("1 0 a 1\n1 0 b 0\n")
+    Path("good.txt").write_text("1 Q0 a 1 0.9 x\n1 Q0 b 2 0.1 x\n")
+    Path("bad.txt").write_text("1 Q0 b 1 0.9 x\n1 Q0 a 2 0.1 x\n")
+    assert "Best" not in hlf("eval", "-m", "run=good.txt,bad.txt", "qrels=qrels.txt").out
+    rows = read_summary(*tmp_path.glob("runs/*"))
+    assert dict(zip(rows["run"], rows["ap"], strict=True)) == {"bad.txt": 0.5, "good.txt": 1.0}
+
+
 def test_relative_paths_with_spaces_commas_and_quotes(hlf, mine, table, tmp_path):
     paths = ["Jo's café/labels.csv", "a, b/labels.csv"]
     for path in paths:

@@ -27,4 +27,4 @@ validation:
   folds: 3  # Karlsruhe, section III-B
 
 sampling:
-  negatives_per_positive: 5  # Spyrou, table 3; null takes all
+  negatives_per_positive: 5  # Spyrou's table 3 finds 4 to 5 best; null takes all

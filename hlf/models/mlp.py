@@ -19,10 +19,10 @@ class Schedule(Component):
     """How gradient descent runs."""
 
     max_epochs: int = 60
-    patience: int = 8
+    patience: int = 10
     batch_size: int = 128
-    learning_rate: float = 2e-3
-    weight_decay: float = 1.0
+    learning_rate: float = 1e-2
+    weight_decay: float = 0.3
 
     def __post_init__(self) -> None:
         require_positive("trainer", self, "max_epochs", "patience", "batch_size", "learning_rate")

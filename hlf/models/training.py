@@ -23,12 +23,13 @@ from hlf.models.mlp import Mlp, fold_logits, logits
 _STEPS_PER_EPOCH = (10, 100)
 # AP alone ties or jumps when positives are few; a little of the loss steadies the choice.
 _LOSS_SHARE = 0.1
+_NEWEST_SHARE = 0.3  # of the running average of the weights, which evens out the batches' noise
 
 
 class ConceptNetworks(LightningModule):
     """``F x C`` independent networks, each drawing batches from its own rows.
 
-    Every concept keeps the weights of its best epoch, and is finished after ``patience`` more.
+    Every concept keeps the averaged weights of its best epoch, and stops ``patience`` later.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class ConceptNetworks(LightningModule):
         self.targets = (task.labels == PRESENT).T.float().expand(len(folds), -1, -1)
         self.held_rows = [(task.folds == fold).nonzero()[:, 0] for fold in folds]
         self.best = {name: value.detach().clone() for name, value in self.weights.items()}
+        self.averaged = {name: value.clone() for name, value in self.best.items()}
         self.held_out = torch.full(task.labels.shape, torch.nan, device=inputs.device)
         self.best_merit = self.held_out.new_full((len(task.concepts),), -torch.inf).double()
         self.waited = torch.zeros_like(self.best_merit)
@@ -74,9 +76,11 @@ class ConceptNetworks(LightningModule):
 
     @torch.no_grad()
     def on_train_epoch_end(self) -> None:
+        for name, average in self.averaged.items():
+            average.lerp_(self.weights[name], max(_NEWEST_SHARE, 1 / (1 + self.current_epoch)))
         scores = torch.full_like(self.held_out, torch.nan)
         for fold, rows in enumerate(self.held_rows):
-            scores[rows] = fold_logits(dict(self.weights), fold, self.inputs[rows])
+            scores[rows] = fold_logits(self.averaged, fold, self.inputs[rows])
         ap = average_precision(scores, self.task.labels)
         loss = binary_cross_entropy_with_logits(scores, self.targets[0].T, reduction="none")
         loss = loss.masked_fill(self.task.labels == UNJUDGED, torch.nan).nanmean(0)
@@ -87,7 +91,7 @@ class ConceptNetworks(LightningModule):
         self.held_out = scores.where(better, self.held_out)
         self.waited = (self.waited + 1).masked_fill(better, 0)
         for name, best in self.best.items():
-            best.copy_(self.weights[name].where(better[:, None, None], best))
+            best.copy_(self.averaged[name].where(better[:, None, None], best))
         self._report(active, {"loss": torch.stack(self.losses).mean((0, 1)), "val_ap": ap})
         self.losses.clear()
         self.trainer.should_stop = bool((self.waited >= self.mlp.trainer.patience).all())

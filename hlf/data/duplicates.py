@@ -1,11 +1,15 @@
 """Finding the same picture under several names."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+
+from hlf.data.collection import ABSENT, PRESENT, Collection
+from hlf.errors import InputError
 
 Groups = NDArray[np.intp]
 
@@ -40,6 +44,30 @@ def find_copies(miniatures: NDArray[np.uint8]) -> Groups:
     near = _components(left[alike], right[alike], count)
     crowded = np.bincount(near)[near] > _MOST_VERSIONS
     return np.where(crowded, count + np.arange(count), near)[exact]
+
+
+def merge_marks(collection: Collection, keys: NDArray[Any]) -> tuple[Collection, NDArray[Any]]:
+    """Make one row of a keyframe that was marked in a report and is also listed under another name.
+
+    Each output folder has its own copy of a video's keyframes, so only the content ``keys`` tell.
+    """
+    table = collection.keyframes
+    if not table["picked"].any():
+        return collection, keys
+    labels, kept = collection.labels.copy(), np.ones(len(keys), bool)
+    picked, first_rows = table["picked"].to_numpy(), dict[Any, int]()
+    names = list(zip(keys.tolist(), table["video"], table["shot"], strict=True))
+    for row in np.argsort(picked, kind="stable").tolist():
+        first = first_rows.setdefault(names[row], row)
+        if first == row or not picked[row] or not keys[row]:
+            continue
+        for column in np.flatnonzero((labels[row] ^ labels[first]) == (PRESENT ^ ABSENT)):
+            raise InputError(
+                f"{table['path'][first]} and {table['path'][row]} are the same keyframe, but only "
+                f'one is labelled as showing "{collection.concepts[column]}". Mend the wrong one.'
+            )
+        labels[first], kept[row] = np.maximum(labels[first], labels[row]), False
+    return replace(collection, labels=labels).take(kept), keys[kept]
 
 
 def linked_groups(columns: Sequence[NDArray[Any]]) -> Groups:

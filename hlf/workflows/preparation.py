@@ -11,7 +11,7 @@ from hlf.cache.shards import Keys
 from hlf.cache.versions import code_version, digest
 from hlf.component import build
 from hlf.data.collection import UNJUDGED, Collection, require_mostly_readable
-from hlf.data.duplicates import find_copies
+from hlf.data.duplicates import find_copies, merge_marks
 from hlf.data.reading import select_concepts
 from hlf.data.splits import Split, Splitter, require_learnable
 from hlf.descriptors.base import Descriptor, Size
@@ -82,6 +82,7 @@ class Preparation:
             )
         collection = collection.take(wanted)
         keys = content_keys(collection.keyframes["file"].tolist(), job.cache, job.observer)
+        collection, keys = merge_marks(collection, keys)
         self._count = len(keys)
         self._first_split = self._splitter(collection, keys, keys)
         require_learnable(collection, self._columns, self._first_split)

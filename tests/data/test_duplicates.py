@@ -1,11 +1,14 @@
 import numpy as np
+import pytest
 import torch
 from PIL import Image
 
+from hlf.data.collection import Collection
 from hlf.data.demo import paint_scene
-from hlf.data.duplicates import find_copies
+from hlf.data.duplicates import find_copies, merge_marks
 from hlf.descriptors.base import Frames
 from hlf.descriptors.pictures import Miniature, decoded, encoded
+from hlf.errors import InputError
 
 
 def copies_among(pictures):
@@ -27,3 +30,15 @@ def test_many_pictures_in_one_style_are_not_copies():
     noise = np.random.default_rng(0).normal(0, 12, (30, 128, 192, 3))
     pictures = [Image.fromarray((base + own).clip(0, 255).astype(np.uint8)) for own in noise]
     assert len(set(copies_among(pictures))) == 30
+
+
+def test_a_mark_joins_the_labels_of_the_same_keyframe_or_conflicts_with_them():
+    def merged(mark):
+        paths = ["found/a.jpg", "shots/a.jpg", "found/b.jpg"]
+        columns = {"path": paths, "file": paths, "picked": [True, False, True]}
+        collection = Collection.of(columns, ["sky", "snow"], [mark, [0, -1], [1, 1]])
+        return merge_marks(collection, np.array([b"a", b"a", b"b"]))[0]
+
+    assert merged([-1, 1]).labels.tolist() == [[0, 1], [1, 1]]
+    with pytest.raises(InputError, match=r'shots/a\.jpg and found/a\.jpg .* "sky"'):
+        merged([1, 1])

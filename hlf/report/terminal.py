@@ -74,7 +74,10 @@ class Terminal(Observer):
 
     @contextmanager
     def progress(self, description: str, total: int) -> Iterator[Callable[[int], None]]:
-        show = self._bar if self._console.is_interactive else self._lines
+        # Jupyter claims to be a terminal, but would keep every frame of a bar.
+        show = (
+            self._bar if self._console.is_interactive and not Console().is_jupyter else self._lines
+        )
         with show(printable(description), total) as advance:
             yield advance
 

@@ -130,6 +130,6 @@ function thesaurusView() {
   const { items, pager } = paged(data.regionTypes, 2 * data.page);
   const about =
     `The ${count(data.regionTypes.length)} region types that keyframes are compared with, ` +
-    `each lit up in the training keyframe that it comes from.`;
+    `each cut out of a training keyframe.`;
   return [make("p.hint", {}, about), make("div.thesaurus", {}, items.map(regionTile)), pager];
 }

@@ -32,7 +32,8 @@ class Package:
     def __init__(self, folder):
         self.folder, self.source = folder, folder / "mine.py"
         folder.mkdir()
-        self.source.write_bytes(Path(__file__).with_name("outside.py").read_bytes())
+        # The last line makes it new code, of which a cache that tests share knows nothing.
+        self.source.write_text(Path(__file__).with_name("outside.py").read_text() + f"# {folder}")
 
     def batches(self):
         return [json.loads(file.read_bytes()) for file in self.folder.glob("*.batch")]

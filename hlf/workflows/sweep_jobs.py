@@ -46,7 +46,8 @@ class Jobs:
         swept = [override for override in overrides if key_of(override) not in self.fixed_keys]
         title = " ".join(map(readable, swept)) or self.command
         file = self.ledger / f"{digest(swept)}.json"
-        entry = self._read(file) if file.exists() else {"title": title, "deaths": 0}
+        entry: dict[str, Any] = {"title": title, "deaths": 0}
+        entry |= json.loads(file.read_bytes()) if file.exists() else {}
         if entry["deaths"] > 1 or entry.get("state") == "ended":
             return entry.get("figure", _WORST_AP)
         # Jobs that were running when a worker was killed take turns, which shows whose fault it is.
@@ -82,11 +83,7 @@ class Jobs:
         return len(entries), {e["title"]: e["failure"] for e in entries if e["failure"]}
 
     def _entries(self) -> dict[Path, dict[str, Any]]:
-        return {file: self._read(file) for file in self.ledger.glob("*.json")}
-
-    @staticmethod
-    def _read(file: Path) -> dict[str, Any]:
-        return json.loads(file.read_bytes())
+        return {file: json.loads(file.read_bytes()) for file in self.ledger.glob("*.json")}
 
     def _describe(self, error: Exception, name: str) -> str:
         if (message := describe_failure(error)) is not None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from threading import Event
 
 from hlf.cache.content import hash_file
+from hlf.cache.folder import ABOUT
 from hlf.cache.versions import code_version, digest
 from hlf.files import partial_name
 from hlf.media import keyframes
@@ -83,6 +84,8 @@ def make_entry(
             },
         }
         (partial / _MANIFEST).write_text(json.dumps([digest(manifest), manifest]))
+        summary = f"{len(entry.keyframes)} keyframes of {file.name}"
+        (partial / ABOUT).write_text(json.dumps({"summary": summary}))
         if load_entry(folder) is None:
             shutil.rmtree(folder, ignore_errors=True)
             try:

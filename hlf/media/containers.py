@@ -20,6 +20,12 @@ _FORMATS = (
     "asf,av1,avi,dhav,dirac,dnxhd,dv,flv,gif,gxf,h261,h263,h264,hevc,ivf,m4v,matroska,mjpeg,mov,"
     "mpeg,mpegts,mpegvideo,mxf,nsv,nut,nuv,obu,ogg,r3d,rm,swf,vc1,vvc,wtv,yuv4mpegpipe"
 )
+_DEMUXING = {
+    "protocol_whitelist": "file",
+    "format_whitelist": _FORMATS,
+    # To make up missing timestamps FFmpeg would read ahead, to the very end if the clock restarts.
+    "fflags": "-genpts",
+}
 
 
 class UnreadableVideoError(InputError):
@@ -47,7 +53,7 @@ def open_video(
         container = av.open(
             f"file:{path.absolute()}",
             options=limit,
-            container_options={"protocol_whitelist": "file", "format_whitelist": _FORMATS},
+            container_options=dict(_DEMUXING),
             metadata_errors="replace",
         )
     except PermissionError as error:

@@ -108,8 +108,10 @@ def _shrinker() -> Callable[[VideoFrame], Thumbnails]:
 
     def shrink(frame: VideoFrame) -> Thumbnails:
         if frame.width * frame.height > LARGE_FRAME:  # 16 samples a pixel are as good as all
-            frame = sample(frame, width=4 * WIDTH, height=4 * HEIGHT)
-        return average(frame, width=WIDTH, height=HEIGHT).to_ndarray().reshape(-1).view(np.uint8)
+            frame = sample(frame=frame, width=4 * WIDTH, height=4 * HEIGHT)
+        return (
+            average(frame=frame, width=WIDTH, height=HEIGHT).to_ndarray().reshape(-1).view(np.uint8)
+        )
 
     return shrink
 

@@ -25,7 +25,8 @@ _INDEXED = {"mov", "matroska"}
 _STATE_THEIR_LENGTH = {*_INDEXED, "avi", "flv", "mxf"}
 _MAY_BE_SPLICED = {"mpeg", "mpegts"}
 _LONGEST_GAP_S = 10.0  # a longer one in a broadcast stream is a splice, as FFmpeg also assumes
-_SKIPS_SAFELY = {"h264", "mpeg1video", "mpeg2video"}  # nothing refers to their "nonref" frames
+_EARLY_MPEG = {"mpeg1video", "mpeg2video"}
+_SKIPS_SAFELY = {"h264", *_EARLY_MPEG}  # nothing refers to their "nonref" frames
 
 
 class SkimError(Exception):
@@ -54,7 +55,7 @@ class Video:
         self.end_s = 0.0
         self.damage = ""
         self.pixel_aspect = 1.0
-        self._origin_s = 0.0
+        self._origin_s, self._has_origin = 0.0, False
         self._entry_points = array("d")  # times of the frames at which decoding can begin
         self._stamps_are_times = True
 
@@ -71,19 +72,17 @@ class Video:
             skim = skim and kind in _INDEXED and _is_worth_skimming(stream)
             frames = self._skim(container, stream) if skim else self._decode(container, stream)
             for frame in frames:
-                if isinstance(frame, int):
-                    stamp: int | None = frame
-                else:
-                    # AVI stores no display times; its frames take the packets' times in turn.
-                    stamp = frame.dts if kind == "avi" else frame.pts
-                    self._stamps_are_times &= stamp == frame.pts
-                time_s = self._time_of(None if stamp is None else stamp * tick_s, kind)
                 decoded = None if isinstance(frame, int) else frame
+                stamp = frame if isinstance(frame, int) else _stamp(frame, stream)
+                if kind == "avi" and decoded and decoded.dts != stamp:
+                    # AVI stores no display times; its frames take the packets' times in turn.
+                    stamp, self._stamps_are_times = decoded.dts, False
+                time_s = self._time_of(None if stamp is None else stamp * tick_s, kind)
                 if decoded and decoded.duration:
                     lasts_s = decoded.duration * tick_s
                 elif self.times:
                     lasts_s = time_s - self.times[-1]
-                if decoded and decoded.key_frame:
+                if decoded and decoded.key_frame and decoded.pts is not None:
                     self._entry_points.append(time_s)
                 self.times.append(time_s)
                 self.end_s = round(time_s + lasts_s, 6)
@@ -154,8 +153,9 @@ class Video:
                         continue
                     codec.skip_frame = "NONREF" if needless else "DEFAULT"
                     for frame in codec.decode(packet):
-                        time_s = -1 if frame.pts is None else self._since_origin(frame.pts * tick_s)
-                        if time_s < wanted[found]:
+                        if (stamp := _stamp(frame, stream)) is None:
+                            return
+                        if (time_s := self._since_origin(stamp * tick_s)) < wanted[found]:
                             continue
                         if time_s > wanted[found] or frame.is_corrupt:
                             return
@@ -172,11 +172,10 @@ class Video:
     def _time_of(self, stamp_s: float | None, kind: str) -> float:
         """The next frame's time, mended where its timestamp is missing or out of sequence."""
         if stamp_s is None:
-            self._stamps_are_times = False
             return self.end_s
-        if not self.times:
-            self._origin_s = stamp_s
-            return 0.0
+        if not self._has_origin:
+            self._origin_s, self._has_origin = stamp_s - self.end_s, True
+            return self.end_s
         step_s = self._since_origin(stamp_s) - self.times[-1]
         if step_s < -0.5 or (step_s > _LONGEST_GAP_S and kind in _MAY_BE_SPLICED):
             self._stamps_are_times = False
@@ -256,6 +255,12 @@ class Video:
 
     def _note(self, damage: str) -> None:
         self.damage = self.damage or damage
+
+
+def _stamp(frame: VideoFrame, stream: VideoStream) -> int | None:
+    """MPEG-1 and 2 may omit a display time: it is that of the packet that releases the frame."""
+    omitted = frame.pts is None and stream.codec_context.name in _EARLY_MPEG
+    return frame.dts if omitted else frame.pts
 
 
 def _is_worth_skimming(stream: VideoStream) -> bool:

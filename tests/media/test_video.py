@@ -7,6 +7,7 @@ import pytest
 
 from hlf.errors import InputError
 from hlf.media import video as video_module
+from hlf.media.containers import open_video
 from hlf.media.shots import find_shots, scan_shots
 from hlf.media.video import Video
 from tests.media.videos import RATE, hold, pan, scene, write_video
@@ -51,10 +52,23 @@ def test_fetched_frames_are_those_of_plain_decoding(tmp_path, name, codec, optio
             np.testing.assert_array_equal(frame.to_ndarray(), plain[number])
 
 
-def test_fetching_decodes_few_frames(tmp_path, monkeypatch):
-    video = scanned(write_video(tmp_path / "a.mp4", FOOTAGE, options=OPEN_GOP))
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [("a.mp4", "libx264", OPEN_GOP), ("a.mpg", "mpeg1video", {"g": "12", "bf": "2"})],
+)
+def test_fetching_does_not_decode_it_all_again(tmp_path, monkeypatch, name, codec, options):
+    video = scanned(write_video(tmp_path / name, FOOTAGE, codec=codec, options=options))
     monkeypatch.setattr(Video, "_decode", lambda *_: pytest.fail("decoded it all again"))
-    assert [frame.time for frame in video.fetch([30, 90])] == pytest.approx([1.2, 3.6])
+    for frame, number in zip(video.fetch([30, 90]), (30, 90), strict=True):
+        errors = np.abs(np.array(FOOTAGE, np.int16) - frame.to_ndarray(format="rgb24"))
+        assert errors.mean(axis=(1, 2, 3)).argmin() == number
+
+
+def test_ffmpeg_does_not_read_ahead_for_timestamps(tmp_path):
+    """That would hold the whole rest of a joined MPEG file in memory, and take quadratic time."""
+    path = write_video(tmp_path / "a.mpg", FOOTAGE[:3], codec="mpeg1video")
+    with open_video(path, threads=1, deblock=True) as (container, _):
+        assert not container.flags & av.container.Flags.gen_pts.value
 
 
 def test_an_interlaced_frame_counts_once(tmp_path):

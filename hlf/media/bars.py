@@ -50,4 +50,6 @@ def _bar(grey: NDArray[np.uint8]) -> int:
     if not edge or clear.mean() > 0.05 or (half[: len(clear)] > level + 40).mean(1).max() > 0.02:
         return 0
     inside = half[edge : edge + _RINGING + 1].mean(axis=1) - level
+    if inside[-1] - (half[len(clear) - 1].mean() - level) < _STEP:  # dusk darkens gradually
+        return 0
     return edge + int(np.argmax(inside >= 0.75 * inside[-1]))

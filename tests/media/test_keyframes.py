@@ -121,6 +121,7 @@ def test_dark_scenes_stay_whole():
     y, x = np.mgrid[:120, :160]
     radius = np.hypot(x - 80, y - 60)
     black, moon, skyline, vignette = 0 * x, radius < 45, y > 40, np.clip(1 - radius / 55, 0, 1)
-    for lit in (black, moon, skyline, vignette, 0.08 + black):
+    dusk = np.clip(0.3 - np.abs(y - 60) / 120, 0, 1)
+    for lit in (black, moon, skyline, vignette, dusk, 0.08 + black):
         picture = Image.fromarray((PICTURE * lit[..., None]).astype(np.uint8))
         assert without_bars(picture).size == (160, 120)

@@ -8,6 +8,8 @@ thesaurus:
   k: 100               # Spyrou, section 6
   scaling: part        # none, part (equal variance for each descriptor) or value
   per_part: false      # k types for each descriptor, not for the joined vector
+  unit_length: false   # compare scaled regions by direction alone
+  reach: null          # a distance d becomes the likeness exp(-(d / reach)^2); null keeps d
   max_regions: 100000  # beyond this, regions are sampled as in Spyrou, section 3
   iterations: 15
 
@@ -34,6 +36,12 @@ features:
     descriptor: {_target_: hlf.descriptors.frame.edges.EdgeHistogram}
   geometric_blur:
     descriptor: {_target_: hlf.descriptors.frame.geometric_blur.GeometricBlur}
+    encoder: ${thesaurus}
+  texture_moments:
+    descriptor: {_target_: hlf.descriptors.texture.TextureMoments}
+    encoder: {_target_: hlf.models.encoders.Scaling, mode: none}
+  texture_regions:
+    descriptor: {_target_: hlf.descriptors.texture.RegionTexture, segmentation: "${regions}"}
     encoder: ${thesaurus}
   backbone_frame:
     descriptor: {_target_: hlf.descriptors.backbone.FramePooling, backbone: "${backbone}"}

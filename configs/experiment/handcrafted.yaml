@@ -1,20 +1,23 @@
 # @package _global_
-# The most accurate system that needs no pretrained weights.
+# The most accurate system that needs no pretrained weights: one kernel over colour and texture,
+# of the frame and of its regions. All values were chosen on validation data.
 defaults:
   - override /detector: ridge
 
 thesaurus:
-  per_part: true
+  k: 256
+  unit_length: true
+  reach: 0.7
+
+features:
+  texture_moments: {weight: 4}
+  texture_regions: {weight: 2}
 
 channels:
   joint:
     features:
-      - ${features.regions}
+      - ${features.texture_moments}
+      - ${features.texture_regions}
       - ${features.histogram}
-      - ${features.moments}
-      - ${features.correlogram}
-      - ${features.cooccurrence}
-      - ${features.wavelet}
       - ${features.edges}
-      - ${features.geometric_blur}
     detector: ${detector}

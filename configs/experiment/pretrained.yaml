@@ -1,11 +1,21 @@
 # @package _global_
-# The most accurate system: a frozen backbone, pooled over the frame and over its regions.
+# The most accurate system: one kernel over a frozen backbone, pooled over the frame and over its
+# regions, and a little plain texture. All values were chosen on validation data.
 defaults:
   - override /detector: ridge
+
+thesaurus:
+  k: 256
+  unit_length: true
+
+features:
+  backbone_frame: {weight: 5}
+  backbone_regions: {weight: 4}
 
 channels:
   joint:
     features:
       - ${features.backbone_frame}
       - ${features.backbone_regions}
+      - ${features.texture_moments}
     detector: ${detector}

@@ -20,10 +20,14 @@ NEVER_HELD_OUT = -1
 
 @dataclass(frozen=True)
 class Block:
-    """One input of a detector: ``(N, D)`` finite, scaled float32 values and their distance."""
+    """One input of a detector: ``(N, D)`` finite, scaled float32 values and their distance.
+
+    ``weight`` is how much that distance counts beside the other blocks' in a kernel.
+    """
 
     values: Tensor
     distance: Distance = "l2"
+    weight: float = 1.0
 
 
 @dataclass(frozen=True)

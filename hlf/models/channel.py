@@ -15,18 +15,32 @@ from hlf.descriptors.base import Descriptor
 from hlf.descriptors.features import Features
 from hlf.descriptors.store import descriptor_key
 from hlf.descriptors.words import Words
+from hlf.errors import InputError
 from hlf.models.base import Block, Detector, Task
 from hlf.models.encoders import Context, Encoder, Scaling
 
 Reader = Callable[[Descriptor | Words], Tensor]
 
+_GREATEST_WEIGHT = 1000
+
 
 @dataclass(kw_only=True)
 class Feature(Component):
-    """A descriptor, and how its values become a detector's input."""
+    """A descriptor, and how its values become a detector's input.
+
+    Attributes:
+        weight: How much it counts beside the channel's other features in a kernel detector.
+    """
 
     descriptor: Descriptor | Words
     encoder: Encoder = field(default_factory=Scaling)
+    weight: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.weight <= _GREATEST_WEIGHT:
+            raise InputError(
+                f"A feature's weight={self.weight} must be above 0 and at most {_GREATEST_WEIGHT}."
+            )
 
     def fit(self, features: Features, relevant: Tensor, task: Task) -> Block:
         """Fit the encoder, or take it from a job that had the same data and settings."""
@@ -48,9 +62,9 @@ class Feature(Component):
 
     def block(self, values: Tensor, device: torch.device) -> Block:
         if isinstance(self.descriptor, Words):
-            return Block(values.to(device))
+            return Block(values.to(device), weight=self.weight)
         distance = self.descriptor.distance if values.ndim == 2 else "l2"
-        return Block(self.encoder.encode(values), distance)
+        return Block(self.encoder.encode(values), distance, self.weight)
 
 
 @dataclass(kw_only=True)

@@ -35,7 +35,7 @@ _CPU_CHUNK, _GPU_CHUNK = 2**23, 2**26  # distances held at a time
 
 @dataclass(frozen=True)
 class Space:
-    """Joins blocks into points of ``D`` values, whose distance is the mean over the blocks.
+    """Joins blocks into points of ``D`` values, whose distance is the blocks' weighted mean.
 
     Attributes:
         centre: ``(D,)``. Centring keeps squared distances accurate when a product computes them.
@@ -52,7 +52,8 @@ class Space:
         blocks = _l2_first(blocks)
         means = torch.stack([_mean_distance(block) for block in blocks])
         varies = means > torch.finfo(means.dtype).tiny
-        weights = (1 / (means * varies.sum())).where(varies, 0)
+        shares = means.new_tensor([block.weight for block in blocks]) * varies
+        weights = (shares / (means * shares.sum())).where(varies, 0)
         scales = [
             (weight.sqrt() if block.distance == "l2" else weight).expand(block.values.shape[1])
             for block, weight in zip(blocks, weights, strict=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from hlf.errors import InputError, require_positive
 from hlf.models.encoders import (
@@ -26,17 +27,22 @@ class Thesaurus(Encoder):
 
     Attributes:
         per_part: Make ``k`` types for each of the descriptor's parts, not for the joined vector.
+        unit_length: Compare scaled regions by their direction from the mean region alone.
+        reach: If given, a distance ``d`` becomes the likeness ``exp(-(d / reach) ** 2)``. A region
+            then bears only on the types that it resembles, which sharpens explanations.
         max_regions: Up to this many regions are all clustered; beyond it they are sampled.
     """
 
     k: int = 100
     scaling: ScalingMode = "part"
     per_part: bool = False
+    unit_length: bool = False
+    reach: float | None = None
     max_regions: int = 100_000
     iterations: int = 15
 
     def __post_init__(self) -> None:
-        require_positive("thesaurus", self, "k", "max_regions", "iterations")
+        require_positive("thesaurus", self, "k", "reach", "max_regions", "iterations")
         self.require_enough(self.max_regions, "thesaurus.max_regions allows")
 
     def require_enough(self, regions: int, source: str = "the training keyframes have") -> None:
@@ -58,7 +64,7 @@ class Thesaurus(Encoder):
         regions = values[origins[:, 0], origins[:, 1]].to(context.device).float()
         parts = part_lengths(context.descriptor, values)
         self.state = fit_scaling(regions, self.scaling, parts)
-        runs = scaled(regions, self.state).split(parts if self.per_part else sum(parts), dim=1)
+        runs = self._runs(regions, parts if self.per_part else [sum(parts)])
         where, members = faiss_device(context.device), []
         with context.observer.progress("Clustering regions", len(runs)) as advance:
             for index, run in enumerate(runs):
@@ -78,9 +84,17 @@ class Thesaurus(Encoder):
         types = [self.state[f"types.{i}"] for i in range(len(self.state) - 3)]
         lengths, vectors = [part.shape[1] for part in types], []
         for chunk in chunks(values, max(self.k, values.shape[2])):
-            runs = scaled(chunk, self.state).split(lengths, dim=2)
+            runs = self._runs(chunk, lengths)
             vectors.append(torch.cat(list(map(model_vectors, runs, types)), dim=1))
-        return torch.cat(vectors)
+        distances = torch.cat(vectors)
+        if self.reach is None:
+            return distances
+        return distances.div_(self.reach).square_().neg_().exp_()
+
+    def _runs(self, regions: Tensor, lengths: list[int]) -> list[Tensor]:
+        """``(..., D)`` regions as they are compared, cut into runs that have their own types."""
+        runs = scaled(regions, self.state).split(lengths, dim=-1)
+        return [normalize(run, dim=-1) if self.unit_length else run for run in runs]
 
 
 def sample_regions(

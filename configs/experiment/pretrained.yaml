@@ -9,8 +9,8 @@ thesaurus:
   unit_length: true
 
 features:
-  backbone_frame: {weight: 5}
-  backbone_regions: {weight: 4}
+  backbone_frame: {weight: 6}
+  backbone_regions: {weight: 3}
 
 channels:
   joint:

@@ -30,7 +30,6 @@ class KernelRidge(KernelDetector):
         penalties: The values to try of what is added to the kernel's diagonal.
     """
 
-    gammas: tuple[float, ...] = (0.75, 1.5, 3.0)
     penalties: tuple[float, ...] = (0.1, 0.3, 1.0)
 
     def __post_init__(self) -> None:

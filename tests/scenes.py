@@ -1,8 +1,10 @@
 """Small labelled collections, and settings under which training on them takes a second."""
 
 import json
+import resource
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -44,3 +46,14 @@ def start(*arguments, **options):
 def contents(folder):
     """Every file below a folder, to see whether any has changed."""
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@contextmanager
+def files_up_to(size):
+    """As on a full disk, a write beyond this size is cut short and the next one fails."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)

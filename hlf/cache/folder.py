@@ -21,7 +21,8 @@ _DAY_S = 86_400
 def cache_folder(chosen: str | Path | None = None) -> Path:
     """The chosen folder, else ``$HLF_CACHE``, else ``hlf`` in the user's cache folder."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "hlf"
-    return Path(chosen or os.environ.get("HLF_CACHE") or default).expanduser().absolute()
+    folder = chosen or os.environ.get("HLF_CACHE") or default
+    return Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 (Path's can raise)
 
 
 @dataclass(frozen=True)

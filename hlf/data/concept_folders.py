@@ -12,7 +12,7 @@ from hlf.data.cells import BLANK, SPLITS, fold, number_concepts, number_distinct
 from hlf.data.collection import ABSENT, PRESENT, Collection
 from hlf.data.pooling import Judgments, Traced, first_rows
 from hlf.errors import InputError
-from hlf.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_hidden, walk
+from hlf.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_hidden, made_by_hlf, walk
 
 
 def read_concept_folders(root: Path, cache: Path) -> Traced:
@@ -29,7 +29,7 @@ def read_concept_folders(root: Path, cache: Path) -> Traced:
     found: list[tuple[str, str, str, str, str]] = []
     unused = 0
     for part, split in (parts or {root: ""}).items():
-        unused += sum(_is_media(entry.name) for entry in part.iterdir())
+        unused += sum(_is_media(entry.name) for entry in _inputs(part))
         for folder in _subfolders(part):
             prefix = f"{folder}{os.sep}"
             for below, file, target in sorted(walk(folder, IMAGE_SUFFIXES + VIDEO_SUFFIXES)):
@@ -61,11 +61,16 @@ def read_concept_folders(root: Path, cache: Path) -> Traced:
 
 
 def _subfolders(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not is_hidden(path.name) and path.is_dir())
+    return sorted(path for path in _inputs(folder) if path.is_dir())
+
+
+def _inputs(folder: Path) -> list[Path]:
+    results = made_by_hlf(folder)
+    return [p for p in folder.iterdir() if not is_hidden(p.name) and p.name not in results]
 
 
 def _is_media(name: str) -> bool:
-    return not is_hidden(name) and name.lower().endswith(IMAGE_SUFFIXES + VIDEO_SUFFIXES)
+    return name.lower().endswith(IMAGE_SUFFIXES + VIDEO_SUFFIXES)
 
 
 def _originals(files: list[str], cache: Path) -> list[str]:

@@ -15,6 +15,7 @@ from hlf.data.cells import fold, number_concepts
 from hlf.data.collection import ABSENT, PRESENT, Collection
 from hlf.data.locating import locate, require_found
 from hlf.errors import InputError, suggest
+from hlf.media.folders import user_path
 
 
 class _Places(Places365):
@@ -56,7 +57,7 @@ def read_places365(
     """
     if not isinstance(train_per_scene, int) or train_per_scene < 0:
         raise InputError(f"data.train_per_scene is {train_per_scene}. Set a whole number from 0.")
-    root = Path(root).expanduser().absolute()
+    root = user_path(root).absolute()
     photos: list[tuple[str, int, str]] = []
     try:
         validation = _Places(root, "val", small=True)

@@ -16,7 +16,7 @@ from hlf.data.pooling import Traced, pool
 from hlf.data.ranges import read_range_table
 from hlf.data.tables import read_image_table
 from hlf.errors import InputError, suggest
-from hlf.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_hidden
+from hlf.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_hidden, user_path
 from hlf.observer import SILENT, Observer
 
 _TABLE_NAMES = ("labels.csv", "labels.tsv", "labels.xlsx")
@@ -45,7 +45,7 @@ def read_collection(
         raise InputError(f'data.blank is "{blank}". Set it to unjudged or absent.')
     if not paths:
         raise InputError("data.path is an empty list. Name a label table or a folder.")
-    if images and not (images := images.expanduser()).is_dir():
+    if images and not (images := user_path(images)).is_dir():
         raise InputError(f'data.images: "{images}" is not a folder. Check the path.')
 
     def read_table(path: Path) -> list[Traced]:
@@ -85,7 +85,7 @@ def select_concepts(collection: Collection, wanted: str | Sequence[str]) -> list
     if not names:
         raise InputError("concept is an empty list. Name a concept, or set concept=all.")
     selected: list[int] = []
-    for name in names:
+    for name in _rejoined(names, collection.concepts):
         if fold(name) in columns:
             selected.append(columns[fold(name)])
         elif fold(name) == "all":
@@ -97,9 +97,23 @@ def select_concepts(collection: Collection, wanted: str | Sequence[str]) -> list
     return list(dict.fromkeys(selected))
 
 
+def _rejoined(names: list[str], concepts: Sequence[str]) -> list[str]:
+    """Put together the names that hold commas, at which a command line's list was cut."""
+    whole = {tuple(map(fold, name.split(","))): name for name in concepts if "," in name}
+    if not whole or set(map(fold, names)) <= set(map(fold, concepts)):
+        return names
+    joined = []
+    while names:
+        runs = (end for end in range(len(names), 1, -1) if tuple(map(fold, names[:end])) in whole)
+        end = next(runs, 1)
+        joined.append(whole.get(tuple(map(fold, names[:end])), names[0]))
+        names = names[end:]
+    return joined
+
+
 def _labels_at(given: str | Path) -> Path:
     """The path itself or, for a folder that holds a label table, that table."""
-    path = Path(os.path.expanduser(given))  # noqa: PTH111 - Path's raises for unknown users
+    path = user_path(given)
     if not str(given) or not os.path.exists(path):  # noqa: PTH110 - Path's raises for long names
         raise InputError(f'data.path: "{given}" does not exist. Name a label table or a folder.')
     if not path.is_dir():

@@ -100,14 +100,15 @@ def deal(
 
 def require_learnable(collection: Collection, columns: Sequence[int], split: Split) -> None:
     """Raise unless every fold leaves each of these concepts something to learn from."""
+    if not len(split.train):
+        raise InputError(
+            "Every labelled keyframe is in the test set, so none is left to learn from. Mark some "
+            "rows train, or lower split.test_share. `hlf eval` scores a model on test rows alone."
+        )
+    require_negatives(collection.with_concepts(columns))
     for column in columns:
         name, labels = collection.concepts[column], collection.labels[:, column]
         leave_out = " Or leave it out: concept=[a,b] trains only a and b." * (len(columns) > 1)
-        if (labels == PRESENT).any() and not (labels == ABSENT).any():
-            raise InputError(
-                f'No keyframe is labelled as lacking "{name}", and a blank cell means "not '
-                'judged". Fill in some 0s, or add data.blank=absent if blank means absent.'
-            )
         for state, kind in ((PRESENT, "positive"), (ABSENT, "negative")):
             having = labels[split.train] == state
             if having.sum() < _FEWEST_EXAMPLES:
@@ -119,6 +120,16 @@ def require_learnable(collection: Collection, columns: Sequence[int], split: Spl
             if len(set(split.folds[having])) < 2:
                 reason = _why_one_fold(collection.take(split.train[having]), split, kind)
                 raise InputError(f'Cannot validate "{name}": {reason}{leave_out}')
+
+
+def require_negatives(collection: Collection) -> None:
+    """With positives alone there is nothing to learn, and any ranking has an AP of 1."""
+    for name, labels in zip(collection.concepts, collection.labels.T, strict=True):
+        if (labels == PRESENT).any() and not (labels == ABSENT).any():
+            raise InputError(
+                f'No keyframe is labelled as lacking "{name}", and a blank cell means "not '
+                'judged". Fill in some 0s, or add data.blank=absent if blank means absent.'
+            )
 
 
 def _why_one_fold(examples: Collection, split: Split, kind: str) -> str:

@@ -3,9 +3,11 @@
 # Paths are strings here: with a million files, pathlib would take most of the time.
 # ruff: noqa: PTH118
 
+import json
 import os
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
@@ -22,6 +24,8 @@ VIDEO_SUFFIXES = (
     *(".f4v", ".3gp", ".3g2", ".ogv", ".mxf", ".dv", ".rm", ".rmvb", ".y4m"),
 )
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
+RUN_RECORD = "run.json"
+_RUN_PICTURES = ("keyframes", "plots", "recall_precision.png", "by_concept.png")
 
 
 @dataclass(frozen=True)
@@ -36,12 +40,12 @@ def find_media(inputs: Sequence[str | Path], exclude: Sequence[Path] = ()) -> Me
     """Every image and video among the inputs or anywhere below them, each once.
 
     Args:
-        exclude: Folders not to enter, such as an output folder that lies inside an input.
+        exclude: Folders not to enter, such as a cache that lies inside an input.
     """
     suffixes = IMAGE_SUFFIXES + VIDEO_SUFFIXES
     found: dict[str, tuple[str, str]] = {}  # by the file that a name leads to
     for given in map(str, inputs):
-        path = Path(given).expanduser()
+        path = user_path(given)
         if not given or not os.path.exists(path):  # noqa: PTH110 - Path.exists can raise
             raise InputError(f'The input "{given}" does not exist. Name a file or a folder.')
         if path.is_dir():
@@ -63,6 +67,11 @@ def find_media(inputs: Sequence[str | Path], exclude: Sequence[Path] = ()) -> Me
         kind = media.images if given.lower().endswith(IMAGE_SUFFIXES) else media.videos
         kind.append((given, Path(file)))
     return media
+
+
+def user_path(given: str | os.PathLike[str]) -> Path:
+    """A path with ``~`` expanded as by a shell, which leaves a name such as ``~old`` as it is."""
+    return Path(os.path.expanduser(given))  # noqa: PTH111 - Path's raises for unknown users
 
 
 def is_hidden(name: str) -> bool:
@@ -103,10 +112,21 @@ def walk(
     yield from links
 
 
+def made_by_hlf(folder: str | Path) -> tuple[str, ...]:
+    """The names under which a run's folder has pictures that are results, and no one's input."""
+    with suppress(OSError, ValueError, TypeError):
+        if {"command", "config", "versions"} <= {
+            *json.loads(Path(folder, RUN_RECORD).read_bytes())
+        }:
+            return _RUN_PICTURES
+    return ()
+
+
 def _entries(folder: str) -> list[os.DirEntry[str]]:
+    results = made_by_hlf(folder)
     try:
         with os.scandir(folder) as entries:
-            return sorted(entries, key=attrgetter("name"))
+            return sorted((e for e in entries if e.name not in results), key=attrgetter("name"))
     except OSError as error:
         raise InputError(
             f'Cannot list the folder "{folder}": {error.strerror}. Make it readable or move it.'

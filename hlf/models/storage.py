@@ -71,6 +71,11 @@ def load_system(
     content = (folder / name[0]).read_bytes()
     if xxhash.xxh3_64_hexdigest(content) != name[1]:
         raise _damaged(folder, f"{name[0]} is cut short or changed")
+    if backbone and not record["resources"]:
+        raise InputError(
+            f"backbone={backbone} would change nothing: the model in {folder} uses no pretrained "
+            "weights. Leave it out."
+        )
     spec = _with_weights(record["system"], backbone) if backbone else record["system"]
     system: System = build(spec, trust_code=trust_code)
     if _resources(system) != record["resources"]:
@@ -93,8 +98,8 @@ def load_system(
 
 
 def model_folder(folder: Path) -> Path:
-    """The folder that holds ``model.json``, given that or the run folder around it."""
-    for candidate in (folder, folder / "model"):
+    """The folder that holds ``model.json``, given that, the file, or the run folder around it."""
+    for candidate in (folder.parent if folder.name == MODEL_FILE else folder, folder / "model"):
         if (candidate / MODEL_FILE).is_file():
             return candidate
     raise InputError(

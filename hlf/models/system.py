@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hlf.component import Learner
+from hlf.data.cells import fold
 from hlf.data.collection import PRESENT
 from hlf.descriptors.base import Descriptor, Size
 from hlf.descriptors.features import Features
@@ -81,8 +82,8 @@ class System(Learner):
 
     def columns_of(self, concepts: Sequence[str]) -> list[int]:
         """Where some of the system's concepts, in any letter case, are in its scores."""
-        known = [name.casefold() for name in self.concepts]
-        return [known.index(name.casefold()) for name in concepts]
+        known = [fold(name) for name in self.concepts]
+        return [known.index(fold(name)) for name in concepts]
 
     def to(self, device: torch.device) -> Self:
         for _, part in self.walk():

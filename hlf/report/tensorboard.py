@@ -19,7 +19,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.plugins.pr_curve.metadata import create_summary_metadata
-from tensorboard.summary.writer.event_file_writer import EventFileWriter
+from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
 from hlf.data.collection import ABSENT, PRESENT
@@ -42,7 +42,11 @@ class Board(Observer):
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._writer = EventFileWriter(str(folder), max_queue_size=1000, flush_secs=5)
+        folder.mkdir(parents=True, exist_ok=True)
+        # TensorBoard's EventFileWriter has a thread, which a full disk ends with a traceback.
+        name = f"events.out.tfevents.{int(time.time()):010d}.hlf"
+        self._writer = RecordWriter((folder / name).open("ab"))
+        self._append(Event(wall_time=time.time(), file_version="brain.Event:2"))
 
     def __enter__(self) -> Self:
         return self
@@ -109,7 +113,11 @@ class Board(Observer):
 
     def _write(self, values: Iterable[Any], step: int = 0) -> None:
         summary = Summary(value=values)
-        self._writer.add_event(Event(wall_time=time.time(), step=step, summary=summary))
+        self._append(Event(wall_time=time.time(), step=step, summary=summary))
+
+    def _append(self, event: Event) -> None:
+        self._writer.write(event.SerializeToString())
+        self._writer.flush()
 
 
 def _setting(value: Any) -> bool | float | str:

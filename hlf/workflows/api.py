@@ -18,7 +18,7 @@ from hlf.data.collection import Collection, require_mostly_readable
 from hlf.descriptors.features import Features
 from hlf.descriptors.pictures import Preview, RegionMap, decoded
 from hlf.errors import InputError
-from hlf.media.folders import find_media
+from hlf.media.folders import find_media, user_path
 from hlf.models.storage import load_system, save_system
 from hlf.models.system import System
 from hlf.observer import SILENT
@@ -83,7 +83,7 @@ class Model:
         return [decoded(entry.picture) for entry in self.system.region_types]
 
     def save(self, folder: AnyPath) -> None:
-        save_system(self.system, Path(folder).expanduser())
+        save_system(self.system, user_path(folder))
 
     def predict(self, paths: Paths) -> pd.DataFrame:
         """Confidences with a row per image, in the order given, and a column per concept.
@@ -109,7 +109,9 @@ class Model:
         """Which regions of an image raise its confidence for a concept."""
         if (segmentation := self.system.segmentation) is None:
             raise InputError("This model describes no regions, so it cannot point to any.")
-        column = self.concepts.index(chosen_concepts(self.system, [concept])[0])
+        column, *others = self.system.columns_of(chosen_concepts(self.system, [concept]))
+        if others or user_path(path).is_dir():
+            raise InputError("explain() takes one image and one concept.")
         with self._images([path]) as features:
             labels = np.asarray(decoded(features.files(RegionMap(segmentation))[0]))
             gains = self.system.region_gains(features)[0, :, column]
@@ -133,8 +135,11 @@ class Model:
     def _images(self, paths: Paths) -> Iterator[Features]:
         images = []
         for given in _listed(paths):
-            file = Path(given).expanduser().absolute()
-            images += find_media([given]).images if file.is_dir() else [(given, file)]
+            file = user_path(given).absolute()
+            found = find_media([given]).images if file.is_dir() else [(given, file)]
+            if not found:
+                raise InputError(f"{given} holds videos, but no images. detect() takes videos.")
+            images += found
         with self._cache() as cache:
             features = self._described(image_keyframes(images), cache)
             for skipped in features.collection.skipped:
@@ -160,9 +165,9 @@ def load(
     """Open a saved model. The arguments are those of ``hlf detect``."""
     weights = None if backbone is None else os.fspath(backbone)
     system = load_system(
-        Path(folder).expanduser(), choose_device(device), trust_code=trust_code, backbone=weights
+        user_path(folder), choose_device(device), trust_code=trust_code, backbone=weights
     )
-    return Model(system, None if cache is None else Path(cache).expanduser().absolute())
+    return Model(system, None if cache is None else user_path(cache).absolute())
 
 
 def train(
@@ -222,7 +227,14 @@ def _job(command: str, keys: Mapping[str, Any]) -> Job:
 
 
 def _listed(paths: Paths) -> list[str]:
-    return [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if isinstance(paths, pd.DataFrame):
+        raise InputError('Give paths, not a DataFrame: a saved table\'s, or table["path"].')
+    several = isinstance(paths, Iterable) and not isinstance(paths, str)
+    given: list[Any] = list(paths) if several else [paths]  # type: ignore[arg-type]
+    for path in given:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"Give the paths of files, not a value of type {type(path).__name__}.")
+    return [os.fspath(path) for path in given]
 
 
 def _by_path(features: Features, values: NDArray[Any], columns: list[str] | None) -> pd.DataFrame:

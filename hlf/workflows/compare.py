@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from hlf.data.cells import fold
 from hlf.data.collection import UNJUDGED, Collection
 from hlf.errors import InputError
 from hlf.evaluation.shots import by_shot
 from hlf.evaluation.significance import compare
 from hlf.files import unguard_cell, write_json
+from hlf.media.folders import user_path
 from hlf.report.terminal import print_table
 from hlf.workflows.job import Job
 from hlf.workflows.outputs import PLACE_COLUMNS
@@ -23,12 +25,12 @@ _SIGNIFICANCE = 0.05
 def run(job: Job) -> None:
     names = [str(job.settings[key]) for key in ("a", "b")]
     folder = RunFolder(job.output, job.command, job.settings)
-    (shots, scores_a), (other, scores_b) = (_read_run(Path(n).expanduser()) for n in names)
-    theirs = {name.casefold(): column for column, name in enumerate(other.concepts)}
-    columns = [c for c, name in enumerate(shots.concepts) if name.casefold() in theirs]
+    (shots, scores_a), (other, scores_b) = (_read_run(user_path(n)) for n in names)
+    theirs = {fold(name): column for column, name in enumerate(other.concepts)}
+    columns = [c for c, name in enumerate(shots.concepts) if fold(name) in theirs]
     if not columns:
         raise InputError(f"{names[0]} and {names[1]} have no concept in common.")
-    matching = [theirs[shots.concepts[column].casefold()] for column in columns]
+    matching = [theirs[fold(shots.concepts[column])] for column in columns]
     shots, other = shots.with_concepts(columns), other.with_concepts(matching)
     same_rows = shots.keyframes[["path", "shot"]].equals(other.keyframes[["path", "shot"]])
     if not same_rows or not np.array_equal(shots.labels, other.labels):

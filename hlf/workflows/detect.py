@@ -62,7 +62,6 @@ def described_input(
         listed(job.settings["input"]),
         job.cache,
         job.observer,
-        exclude=[job.output, job.output / "keyframes"],
         reference=job.path("reference"),
         text=text,
     )

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from hlf.cache.folder import cache_folder
 from hlf.errors import InputError
+from hlf.media.folders import user_path
 from hlf.observer import SILENT, Observer
 from hlf.workflows.config import Settings, number
 from hlf.workflows.overrides import run_name
@@ -56,12 +57,12 @@ class Job:
         value = functools.reduce(dict.__getitem__, key.split("."), self.settings)
         if isinstance(value, list):
             raise InputError(f"{key}= takes one path, not a list.")
-        return None if value is None else Path(str(value)).expanduser()
+        return None if value is None else user_path(str(value))
 
 
 def output_folder(command: str, chosen: str | None, overrides: Sequence[str]) -> Path:
     if chosen is not None:
-        return Path(str(chosen)).expanduser()
+        return user_path(str(chosen))
     name = run_name(overrides)
     return Path("runs", name if name and command == "train" else f"{command},{name}".rstrip(","))
 

@@ -11,11 +11,12 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hlf.errors import InputError
 
 _TEXTS = {"output", "cache", "query", "prompt"}
-_PATHS = {
+PATHS = {
     *("data.path", "data.images", "data.reference", "data.root", "input", "reference"),
     *("model", "run", "qrels", "a", "b", "backbone", "backbone.weights", "embedding.weights"),
 }
 _NAMES = {"concept", "data.ignore"}
+_NEVER_NULL = {"query", "prompt", "input", "a", "b", *_NAMES}  # "null" is text here
 _NOT_PART_OF_A_RUN = ("output", "cache", "device", "hydra")
 
 
@@ -32,11 +33,15 @@ def for_hydra(argument: str, *, sweep: bool) -> str:
             f'"{argument}" is not of the form key=value. Put quotes around a value that holds '
             'spaces, as in query="snowy road". --help lists the keys.'
         )
-    if key not in _TEXTS | _PATHS | _NAMES or not equals or (value == "null" and key != "query"):
+    if (
+        key not in _TEXTS | PATHS | _NAMES
+        or not equals
+        or (value == "null" and key not in _NEVER_NULL)
+    ):
         return argument
     if not value:
         raise InputError(f"{key}= has no value.")
-    if key in _PATHS and _exists(value):
+    if key in PATHS and _exists(value):
         return f"{prefix}={literal(value)}"
     if key in _TEXTS:
         return f"{prefix}={literal(_unquoted(value))}"

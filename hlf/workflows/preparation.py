@@ -10,7 +10,8 @@ from hlf.cache.content import content_keys
 from hlf.cache.shards import Keys
 from hlf.cache.versions import code_version, digest
 from hlf.component import build
-from hlf.data.collection import UNJUDGED, Collection, require_mostly_readable
+from hlf.data.cells import fold
+from hlf.data.collection import PRESENT, UNJUDGED, Collection, require_mostly_readable
 from hlf.data.duplicates import find_copies, merge_marks
 from hlf.data.reading import select_concepts
 from hlf.data.splits import Split, Splitter, require_learnable
@@ -70,7 +71,7 @@ class Preparation:
         self._job, self._system, self._splitter = job, system, splitter(job.settings)
         device, _ = job.device, job.seed
         collection = labelled_keyframes(job, text=system.reads_text)
-        self._columns = select_concepts(collection, job.settings["concept"])
+        collection, self._columns = _to_learn(collection, job.settings["concept"])
         self.concepts = [collection.concepts[column] for column in self._columns]
         for note in collection.notes:
             job.observer.note(note)
@@ -108,6 +109,17 @@ class Preparation:
         for note in split.notes:
             self._job.observer.note(note)
         return Dataset(features, split, self._columns)
+
+
+def _to_learn(collection: Collection, wanted: str | list[str]) -> tuple[Collection, list[int]]:
+    """The wanted columns. ``all`` passes over those without a positive yet, and notes them."""
+    columns = select_concepts(collection, wanted)
+    shown = (collection.labels == PRESENT).any(0)
+    if not isinstance(wanted, str) or fold(wanted) != "all" or shown.all() or not shown.any():
+        return collection, columns
+    names = ", ".join(collection.concepts[column] for column in columns if not shown[column])
+    note = f"Left out, because no keyframe is labelled as showing them: {names}."
+    return replace(collection, notes=(*collection.notes, note)), np.flatnonzero(shown).tolist()
 
 
 def wanted_rows(collection: Collection) -> NDArray[np.bool_]:

@@ -1,6 +1,7 @@
 """An output folder knows its run: the same one resumes there, and a different one is refused."""
 
 import json
+import os
 import platform
 import shutil
 from collections.abc import Iterator, Mapping
@@ -12,8 +13,10 @@ from typing import Any
 from hlf.cache.claims import share_out
 from hlf.errors import InputError
 from hlf.files import PARTIAL_SUFFIX, write_json
+from hlf.media.folders import RUN_RECORD, user_path
+from hlf.workflows.config import listed
+from hlf.workflows.overrides import PATHS
 
-RECORD = "run.json"
 _RESULTS = (
     *("model", "metrics.json", "scores.csv", "truth.csv", "split.csv", "skipped.csv"),
     *("report.html", "ranked", "run.txt", "run.xml", "qrels.txt", "topics.csv", "summary.csv"),
@@ -50,7 +53,7 @@ class RunFolder:
                 yield True
                 return
             record = {**identity, **remarks, "versions": _versions(), "files": None}
-            write_json(self.folder / RECORD, record)
+            write_json(self.folder / RUN_RECORD, record)
             for leftover in self.folder.glob(f".*{PARTIAL_SUFFIX}"):
                 leftover.unlink()
             try:
@@ -59,18 +62,18 @@ class RunFolder:
                 if self._is_bare():  # so that the mended command may use the folder
                     self._withdraw()
                 raise
-            write_json(self.folder / RECORD, {**record, "files": self._present(_RESULTS)})
+            write_json(self.folder / RUN_RECORD, {**record, "files": self._present(_RESULTS)})
 
     def _require_same(self, identity: Mapping[str, Any]) -> dict[str, Any]:
         if self.folder.exists() and not self.folder.is_dir():
             raise InputError(f"output={self.folder} is a file. Name a folder.")
-        if not (self.folder / RECORD).exists():
+        if not (self.folder / RUN_RECORD).exists():
             if clashes := self._present(_RESULTS + _BY_PRODUCTS):
                 raise self._refusal(f"already has a {clashes[0]} that no hlf run recorded")
             return {}
         earlier = read_record(self.folder)
         if "command" not in earlier:
-            raise self._refusal(f"already has a {RECORD} that is not hlf's")
+            raise self._refusal(f"already has a {RUN_RECORD} that is not hlf's")
         # Data or code may change under a run that has left no results yet.
         compared = [key for key in identity if key != "inputs" or self._present(_RESULTS)]
         for key in compared:
@@ -82,12 +85,12 @@ class RunFolder:
         return [name for name in names if (self.folder / name).exists()]
 
     def _is_bare(self) -> bool:
-        return not self._present(_RESULTS) and not any(self.folder.glob(f"*/{RECORD}"))
+        return not self._present(_RESULTS) and not any(self.folder.glob(f"*/{RUN_RECORD}"))
 
     def _withdraw(self) -> None:
         for name in self._present(_BY_PRODUCTS):
             shutil.rmtree(self.folder / name)
-        (self.folder / RECORD).unlink()
+        (self.folder / RUN_RECORD).unlink()
 
     def _refusal(self, reason: str) -> InputError:
         return InputError(
@@ -99,7 +102,7 @@ class RunFolder:
 def read_record(folder: Path) -> dict[str, Any]:
     """A folder's ``run.json``, or nothing if it is missing or no such record."""
     with suppress(FileNotFoundError, NotADirectoryError, ValueError):
-        if isinstance(record := json.loads((folder / RECORD).read_bytes()), dict):
+        if isinstance(record := json.loads((folder / RUN_RECORD).read_bytes()), dict):
             return record
     return {}
 
@@ -108,13 +111,20 @@ def _difference(old: Any, new: Any, key: str) -> str | None:
     if isinstance(old, dict) and isinstance(new, dict):
         found = (_difference(old.get(k), new.get(k), f"{key}.{k}") for k in {**old, **new})
         return next(filter(None, found), None)
-    if old == new:
+    name = key.removeprefix("config.")
+    if old == new or (None not in (old, new) and _meaning(name, old) == _meaning(name, new)):
         return None
     if key.startswith("inputs."):
         return f"its {key.removeprefix('inputs.')} changed"
-    name = key.removeprefix("config.")
     brief = max(len(str(old)), len(str(new))) <= 60
     return f"{name} was {old}, and is now {new}" if brief else f"{name} differs"
+
+
+def _meaning(key: str, value: Any) -> Any:
+    """A setting without its spelling: ``videos/`` is ``./videos``, and ``Sky`` is ``[sky]``."""
+    if key in PATHS:
+        return [os.path.realpath(user_path(path)) for path in listed(value)]
+    return [name.casefold() for name in listed(value)] if key == "concept" else value
 
 
 def _versions() -> dict[str, str]:

@@ -14,7 +14,7 @@ from hlf.descriptors.features import Features
 from hlf.descriptors.image_text import ImageTextEmbedding
 from hlf.descriptors.pictures import Preview
 from hlf.errors import InputError
-from hlf.media.folders import IMAGE_SUFFIXES
+from hlf.media.folders import IMAGE_SUFFIXES, user_path
 from hlf.report.results import Results
 from hlf.report.terminal import print_table
 from hlf.workflows.detect import described_input, place
@@ -65,7 +65,7 @@ def find(job: Job) -> Results:
 
 
 def _embed_example(job: Job, embedding: ImageTextEmbedding, path: str) -> Tensor:
-    example = image_keyframes([(path, Path(path).expanduser().absolute())])
+    example = image_keyframes([(path, user_path(path).absolute())])
     features = Features.of(example, _UNUSED_WORKING_SIZE, job.cache, job.device)
     features, _ = features.described([embedding])
     for skipped in features.collection.skipped:

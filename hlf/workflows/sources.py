@@ -52,12 +52,11 @@ def media_keyframes(
     cache: Path,
     observer: Observer,
     *,
-    exclude: Sequence[Path] = (),
     reference: Path | None = None,
     text: bool = False,
 ) -> Collection:
     """The images among the inputs, followed by the keyframes of the videos."""
-    media = find_media(inputs, exclude=[cache, *exclude])
+    media = find_media(inputs, exclude=[cache])
     images = image_keyframes(media.images)
     if not media.videos:
         return images

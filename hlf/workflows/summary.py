@@ -10,11 +10,12 @@ import pandas as pd
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from hlf.files import safe_name, write_csv
+from hlf.media.folders import RUN_RECORD
 from hlf.report.plots import plot_lines
 from hlf.report.tensorboard import Board
 from hlf.report.terminal import print_table
 from hlf.workflows.overrides import key_of, readable
-from hlf.workflows.run_folder import RECORD, read_record
+from hlf.workflows.run_folder import read_record
 
 _FIGURES = ["ap", "val_ap", "chance", "precision", "recall", "threshold", "positives"]
 _SAMPLED_FIGURES = ["inf_ap", "xinf_ap"]
@@ -45,7 +46,7 @@ def _read_jobs(folder: Path) -> tuple[pd.DataFrame, list[str]]:
     """A row per job and concept, in the order of the swept values, and the swept keys."""
     rows: list[dict[str, Any]] = []
     keys: dict[str, None] = {}
-    for job in sorted(record.parent for record in folder.glob(f"*/{RECORD}")):
+    for job in sorted(record.parent for record in folder.glob(f"*/{RUN_RECORD}")):
         record = read_record(job)
         if not record.get("files") or record.get("swept") is None:
             continue

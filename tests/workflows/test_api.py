@@ -71,3 +71,19 @@ def test_the_highlighted_regions_lie_on_the_concept(tmp_path, cache, experiment)
             on_concept.append(mask[why.labels == why.gains.argmax()].mean())
             chance.append(np.mean([mask[why.labels == label].mean() for label in range(10)]))
     assert np.mean(on_concept) > max(2 * np.mean(chance), 0.5)
+
+
+def test_what_is_not_an_image_is_refused_and_not_passed_over(trained, table, tmp_path):
+    model, image = hlf.load(trained), table.parent / "images" / "000.png"
+    (tmp_path / "news.mp4").touch()
+    for wrong, message in (
+        (tmp_path, "no images"),
+        (hlf.read_image(image), "Tensor"),
+        ([image, None], "NoneType"),
+        (pd.read_csv(table), "DataFrame"),
+    ):
+        with pytest.raises(hlf.InputError, match=message):
+            model.predict(wrong)
+    for arguments in ((image.parent, "sky"), (image, "all")):
+        with pytest.raises(hlf.InputError, match="one image and one concept"):
+            model.explain(*arguments)

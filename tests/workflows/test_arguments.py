@@ -66,6 +66,9 @@ def test_bad_input_gets_one_message_before_any_keyframe_is_described(
         (["detect", "model=.", "input=."], "no model in"),
         (["eval"], "Give either"),
         (["eval", "run=a.txt", "qrels=b.txt"], "a.txt"),
+        (["eval", "run=a.txt", "qrels=b.txt", "concept=sky"], "would change nothing"),
+        (["detect", "model=~no-one", "input=."], "no model in ~no-one"),
+        (["shots", "input=~no-one"], '"~no-one" does not exist'),
         (["compare", "a=.", "b=."], "Cannot compare"),
         (["trian"], 'Did you mean "train"'),
     ],
@@ -91,6 +94,17 @@ def test_paths_need_no_inner_quotes_alone_or_in_a_list(hlf, table, tmp_path):
     assert (tmp_path / "a, [b]" / "model").is_dir()
     listed = for_hydra(f"data.path=[{odd},{table}]", sweep=False)
     assert compose("train", [listed]).data.path == [odd, str(table)]
+
+
+def test_a_name_may_start_with_a_tilde(hlf, trained, table, tmp_path):
+    shutil.copy(table.parent / "images" / "000.png", "~old.png")
+    hlf("detect", f"model={trained}", "input=~old.png", "output=~found", "cache=~kept")
+    assert {path.name for path in tmp_path.iterdir()} == {"~old.png", "~found", "~kept"}
+
+
+def test_a_backbone_is_refused_for_a_model_without_one(hlf, trained):
+    outcome = hlf("detect", f"model={trained}", "input=.", "backbone=weights", status=1)
+    assert "would change nothing" in outcome.err
 
 
 @pytest.mark.parametrize("command", COMMANDS)

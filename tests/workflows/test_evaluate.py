@@ -36,8 +36,33 @@ def test_marked_test_rows_give_the_training_runs_scores(hlf, trained, own_table)
 
 def test_scoring_on_training_pictures_is_pointed_out(hlf, trained, table):
     trained_on = (pd.read_csv(trained / "split.csv")["split"] == "train").sum()
-    outcome = hlf("eval", f"model={trained}", f"data.path={table}")
-    assert f"trained on {trained_on} of these 72" in outcome.err
+    for _ in ("first", "finished already"):
+        outcome = hlf("eval", f"model={trained}", f"data.path={table}")
+        assert f"trained on {trained_on} of these 72" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("blanked", "message"), [([0], "data.blank=absent"), ([0, 1], "nothing to score")]
+)
+def test_labels_without_negatives_get_no_perfect_score(hlf, trained, own_table, blanked, message):
+    pd.read_csv(own_table).replace(blanked, "").to_csv(own_table, index=False)
+    assert message in hlf("eval", f"model={trained}", f"data.path={own_table}", status=1).err
+
+
+def test_accents_match_however_they_are_encoded(hlf, own_table, tmp_path):
+    labels = pd.read_csv(own_table)
+    labels.rename(columns={"Snow": "ne\u0301ve\u0301"}).to_csv(own_table, index=False)
+    hlf("train", f"data.path={own_table}", "output=a", "concept=névé", *QUICK)
+    labels.rename(columns={"Snow": "NÉVÉ"}).to_csv(own_table, index=False)
+    hlf("eval", "model=a", f"data.path={own_table}", "output=b")
+    assert read_metrics(tmp_path / "b")["concepts"]["NÉVÉ"]["positives"] == labels["Snow"].sum()
+
+
+def test_a_marked_copy_of_a_labelled_keyframe_is_scored_once(hlf, trained, table):
+    shutil.copy(table.parent / "images" / "000.png", "copy.png")
+    pd.read_csv(table)[:1].assign(path="copy.png", picked=1).to_csv("marks.csv", index=False)
+    hlf("eval", f"model={trained}", f"data.path=[{table},marks.csv]", "output=out")
+    assert len(pd.read_csv("out/scores.csv")) == 72
 
 
 def test_figures_from_hand_picked_labels_are_flagged(hlf, own_table, trained, tmp_path):

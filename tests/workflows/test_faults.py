@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import hlf as api
-from tests.scenes import QUICK, SMALL, contents, read_metrics, start
+from tests.scenes import QUICK, SMALL, contents, files_up_to, read_metrics, start
 
 
 def quick(table, *more):
@@ -181,3 +181,41 @@ def test_the_cache_is_listed_pruned_and_refilled(hlf, table, trained, tmp_path):
     assert "Mpeg7" not in hlf("cache", "cache=cold", "prune.idle_days=0").out
     assert not contents(tmp_path / "cold")
     assert "Described 72 of 72" in hlf(*quick(table, "cache=cold", "output=again")).err
+
+
+def test_another_spelling_of_a_path_or_concept_is_the_same_run(hlf, own_table):
+    hlf(*quick("photos/labels.csv", "concept=sky"))
+    for path, concept in (("./photos/labels.csv", "SKY"), (f"[{own_table}]", "[Sky]")):
+        assert "finished already" in hlf(*quick(path, f"concept={concept}")).err
+    assert "different run" in hlf(*quick(own_table, "concept=snow"), status=1).err
+    for folder, status in (("photos", 0), ("photos/", 0), ("photos/images", 1)):
+        hlf("detect", "model=out/model/model.json", f"input={folder}", "output=b", status=status)
+
+
+@pytest.mark.parametrize("output", ["runs/a", "a", "."])
+def test_results_among_the_data_are_never_read_as_data(hlf, table, tmp_path, output):
+    for row in pd.read_csv(table).itertuples():
+        folder = tmp_path / ("sky" if row.Sky else "other")
+        folder.mkdir(exist_ok=True)
+        shutil.copy(table.parent / row.path, folder)
+    command = ["train", "data.path=.", f"output={output}", *QUICK]
+    hlf(*command)
+    assert "finished already" in hlf(*command).err
+    (tmp_path / output / "keyframes").mkdir()
+    (tmp_path / "found").mkdir()
+    for folder in (f"{output}/keyframes", "found"):  # the second is the user's own picture
+        shutil.copy(table.parent / "images" / "000.png", folder)
+    hlf("detect", f"model={output}", "input=.", "output=found")
+    folders = pd.read_csv("found/scores.csv")["path"].str.split("/").str[1].value_counts()
+    assert folders.to_dict() == {"sky": 49, "other": 23, "found": 1}
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_disk_that_fills_during_tensorboards_events_gives_one_message(hlf, table, trained):
+    size = next((trained / "tensorboard").iterdir()).stat().st_size
+    with files_up_to(size - 2000):
+        outcome = hlf(*quick(table), status=1)
+    assert "Free some space" in outcome.err
+    assert not Path("out/report.html").exists()
+    hlf(*quick(table))
+    assert read_metrics(Path("out")) == read_metrics(trained)

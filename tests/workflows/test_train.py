@@ -216,3 +216,28 @@ def test_fused_results_show_each_channels_ap_and_its_weight_by_validation_ap(hlf
     assert len(channels) == 6
     np.testing.assert_allclose(channels["weight"], channels["val_ap"] / channels["val_ap"].sum())
     assert json.loads((tmp_path / "out" / "run.json").read_text())["versions"]["torch"]
+
+
+@pytest.mark.parametrize("cell", ["", 0])
+def test_all_leaves_out_a_concept_that_nothing_shows_yet(hlf, own_table, tmp_path, cell):
+    pd.read_csv(own_table).assign(Vegetation=cell).to_csv(own_table, index=False)
+    assert "labelled as showing them: Vegetation." in train(hlf, own_table).err
+    assert list(read_metrics(tmp_path / "out")["concepts"]) == ["Sky", "Snow"]
+    named = train(hlf, own_table, "concept=[sky,vegetation]", output="b", status=1)
+    assert 'Too few positives for "Vegetation"' in named.err
+
+
+def test_a_table_of_test_rows_alone_is_refused_as_such(hlf, own_table):
+    pd.read_csv(own_table).assign(split="test").to_csv(own_table, index=False)
+    assert "none is left to learn from" in train(hlf, own_table, status=1).err
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [("sky, blue", ["Sky, blue"]), ("[null,sky,blue]", ["null", "Sky, blue"]), ("null", ["null"])],
+)
+def test_a_concept_may_hold_a_comma_or_be_called_null(hlf, own_table, tmp_path, typed, expected):
+    labels = pd.read_csv(own_table).rename(columns={"Sky": "Sky, blue", "Snow": "null"})
+    labels.to_csv(own_table, index=False)
+    train(hlf, own_table, f"concept={typed}")
+    assert list(read_metrics(tmp_path / "out")["concepts"]) == expected

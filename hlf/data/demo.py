@@ -10,6 +10,7 @@ from PIL import Image
 from hlf.cache.versions import code_version
 from hlf.data.painting import CONCEPTS, Scene, paint_scene
 from hlf.files import replacing, write_text
+from hlf.media.pictures import save_jpeg
 
 __all__ = ["CONCEPTS", "Scene", "demo_table", "paint_scene", "write_demo"]
 
@@ -27,7 +28,7 @@ def write_demo(folder: Path, count: int = 360, seed: int = 0) -> Path:
         scene, name = paint_scene(seed << 32 | index), f"images/{seed}-{index:04d}.jpg"
         if not (folder / name).exists():
             with replacing(folder / name) as partial:
-                Image.fromarray(scene.image).save(partial, "JPEG", quality=92)
+                save_jpeg(Image.fromarray(scene.image), partial, quality=92)
         lines.append(",".join([name, *(str(int(concept in scene.masks)) for concept in CONCEPTS)]))
     write_text(folder / _TABLE, "\n".join(lines) + "\n")
     return folder / _TABLE

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hlf.media.bars import without_bars
-from hlf.media.pictures import displayed
+from hlf.media.pictures import displayed, save_jpeg
 from hlf.media.shot_reference import GivenShot
 from hlf.media.shots import Shot, scan_shots
 from hlf.media.video import Video
@@ -44,7 +44,7 @@ def save_keyframes(
     numbers = sorted({number for _, _, number in chosen})
     for number, frame in zip(numbers, video.fetch(numbers), strict=True):
         picture = without_bars(displayed(frame, video.pixel_aspect, LONGEST_SIDE))
-        picture.save(folder / f"{number}.jpg", quality=95, subsampling="4:4:4")
+        save_jpeg(picture, folder / f"{number}.jpg", quality=95, subsampling="4:4:4")
     return [
         Keyframe(f"{number}.jpg", position, shot.start_s, shot.end_s, video.times[number])
         for position, shot, number in chosen

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from io import BytesIO
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +27,12 @@ def displayed(frame: VideoFrame, pixel_aspect: float, longest_side: int) -> Imag
     scale = min(longest_side / max(width, height), 1)
     size = max(round(width * scale), 1), max(round(height * scale), 1)
     return _upright(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC), frame)
+
+
+def save_jpeg(picture: Image.Image, path: Path, **options: Any) -> None:
+    """Pillow's own writing overlooks a last write that a full disk cuts short."""
+    picture.save(encoded := BytesIO(), "JPEG", **options)
+    path.write_bytes(encoded.getvalue())
 
 
 def _rgb(frame: VideoFrame) -> NDArray[Any]:

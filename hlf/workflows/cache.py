@@ -18,11 +18,20 @@ def run(job: Job) -> None:
         print(
             f"Removed {len(removed):,} entries, {sum(e.size_bytes for e in removed) / 1e6:,.1f} MB."
         )
-    rows = [(e.about or e.kind, 1, e.size_bytes / 1e6, e.idle_days) for e in entries(job.cache)]
+    rows = [
+        (
+            e.about if e.kind == "features" and e.about else e.kind,
+            1,
+            e.size_bytes / 1e6,
+            e.idle_days,
+        )
+        for e in entries(job.cache)
+    ]
     table = pd.DataFrame(rows, columns=["what", "entries", "MB", "idle days"])
     table = table.groupby("what", as_index=False).agg(
         {"entries": "sum", "MB": "sum", "idle days": "min"}
     )
     print_table(
-        table.sort_values("MB", ascending=False), f"{job.cache}: {table['MB'].sum():,.1f} MB"
+        table.sort_values("MB", ascending=False).round(3),
+        f"{job.cache}: {table['MB'].sum():,.1f} MB",
     )

@@ -105,7 +105,15 @@ class Preparation:
         split = self._first_split
         if len(features) < self._count or len(np.unique(copies)) < len(features.store.keys):
             split = self._splitter(features.collection, features.keys, copies)
-            require_learnable(features.collection, self._columns, split)
+            try:
+                require_learnable(features.collection, self._columns, split)
+            except InputError as error:
+                if not (skipped := features.collection.skipped):
+                    raise
+                raise InputError(
+                    f"{error} This is without {len(skipped):,} unreadable file(s), such as "
+                    f"{skipped[0].path} ({skipped[0].reason})."
+                ) from error
         for note in split.notes:
             self._job.observer.note(note)
         return Dataset(features, split, self._columns)

@@ -10,6 +10,7 @@ from PIL import Image
 
 from hlf.data import demo
 from hlf.data.demo import CONCEPTS, demo_table, paint_scene, write_demo
+from tests.scenes import files_up_to
 
 
 def contents(folder):
@@ -109,3 +110,9 @@ def test_what_is_in_front_hides_what_is_behind(scenes):
     for scene in scenes:
         assert np.max(sum(scene.masks[c].astype(int) for c in surfaces if c in scene.masks)) <= 1
         assert not {"Office", "Outdoor"} <= set(scene.masks)
+
+
+def test_a_picture_that_a_full_disk_cuts_short_is_not_kept(tmp_path):
+    with files_up_to(1000), pytest.raises(OSError, match="too large"):
+        write_demo(tmp_path, count=1)
+    assert not contents(tmp_path)

@@ -15,6 +15,7 @@ from hlf.data.collection import Collection
 from hlf.data.videos import add_transcripts, export_keyframes, read_videos
 from hlf.errors import InputError
 from tests.media.videos import scene, slide_show
+from tests.scenes import files_up_to
 
 READ = """
 import sys, pathlib
@@ -142,6 +143,13 @@ def test_a_full_disk_is_an_error_and_leaves_nothing(tmp_path, read, monkeypatch)
     path = show(tmp_path / "a.mp4", 1)
     monkeypatch.setattr(Image.Image, "save", fail)
     with pytest.raises(OSError, match="No space"):
+        read(path)
+    assert not list((tmp_path / "cache/videos").iterdir())
+
+
+def test_a_keyframe_that_a_full_disk_cuts_short_is_not_kept(tmp_path, read):
+    path = show(tmp_path / "a.mp4", 1)
+    with files_up_to(1000), pytest.raises(OSError, match="too large"):
         read(path)
     assert not list((tmp_path / "cache/videos").iterdir())
 

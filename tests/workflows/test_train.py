@@ -241,3 +241,11 @@ def test_a_concept_may_hold_a_comma_or_be_called_null(hlf, own_table, tmp_path, 
     labels.to_csv(own_table, index=False)
     train(hlf, own_table, f"concept={typed}")
     assert list(read_metrics(tmp_path / "out")["concepts"]) == expected
+
+
+def test_positives_that_are_too_few_because_they_are_unreadable_say_so(hlf, own_table):
+    for path in pd.read_csv(own_table).query("Snow == 1")["path"][2:]:
+        (own_table.parent / path).write_text(path)
+    message = train(hlf, own_table, status=1).err
+    assert 'Too few positives for "Snow"' in message
+    assert "without 17 unreadable" in message

@@ -75,6 +75,13 @@ def test_detect_does_only_new_work_and_updates_its_output(hlf, trained, tmp_path
     assert "Described 0 of" in hlf(*arguments).err
 
 
+def test_the_cache_lists_an_archives_videos_in_one_row(hlf, archive):
+    hlf("shots", f"input={archive[0]}/new", "output=keyframes", "cache=own")
+    listing = hlf("cache", "cache=own").out
+    assert [line.split()[1] for line in listing.splitlines() if "videos" in line] == ["3"]
+    assert "e-0" not in listing
+
+
 def test_time_ranges_train_and_words_help_where_there_are_any(hlf, archive, tmp_path):
     folder, truth = archive
     rows = []
@@ -83,7 +90,7 @@ def test_time_ranges_train_and_words_help_where_there_are_any(hlf, archive, tmp_
         video.write_bytes((folder / name).read_bytes())
         rows += [(video.name, s, f"0:00:{s + 1:02}", "fire") for s in range(SHOTS) if fires[s]]
         cues = [
-            f"{s + 1}\n00:00:{s:02},200 --> 00:00:{s:02},800\n{'a blaze' if fire else 'a calm day'}\n"
+            f"{s + 1}\n00:00:{s:02},200 --> 00:00:{s:02},800\n{'a blaze' if fire else 'calm day'}\n"
             for s, fire in enumerate(fires)
             if s % 3
         ]

@@ -15,7 +15,7 @@ Groups = NDArray[np.intp]
 
 _MOST_VERSIONS = 8  # more pictures than this that look alike are a style, not copies
 _MEAN_TOLERANCE = 3.0  # grey levels by which saving again or resizing moves a large patch's mean
-_RELATIVE_TOLERANCE = 0.05  # of the picture's own contrast
+_RELATIVE_TOLERANCE = 0.1  # of the picture's own contrast; small JPEG copies come near this
 
 
 def find_copies(miniatures: NDArray[np.uint8]) -> Groups:

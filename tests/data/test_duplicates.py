@@ -25,6 +25,14 @@ def test_resaved_and_resized_copies_are_found_and_nothing_else():
     assert groups[60:].tolist() == groups[:22].tolist()
 
 
+def test_small_and_roughly_saved_copies_are_found():
+    scenes = [Image.fromarray(paint_scene(seed).image) for seed in range(20)]
+    small = [decoded(encoded(scene.resize((96, 64)), "JPEG", quality=75)) for scene in scenes]
+    groups = copies_among(scenes + small)
+    assert len(set(groups)) == 20
+    assert groups[20:].tolist() == groups[:20].tolist()
+
+
 def test_many_pictures_in_one_style_are_not_copies():
     base = np.repeat([[60], [190]], 64, axis=0)[..., None] + np.zeros((128, 192, 3))
     noise = np.random.default_rng(0).normal(0, 12, (30, 128, 192, 3))

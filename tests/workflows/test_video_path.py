@@ -28,6 +28,7 @@ def film(path, first):
 def archive(tmp_path_factory):
     folder = tmp_path_factory.mktemp("archive")
     names = [*(f"old/{n}.mp4" for n in range(10)), "new/a.mp4", "new/b.mp4", "new/c.mp4"]
+    names += [f"old/{n}.mp4" for n in range(10, 20)]  # about twenty fires to learn from
     return folder, {name: film(folder / name, n * SHOTS) for n, name in enumerate(names)}
 
 

@@ -7,7 +7,6 @@ thesaurus:
   _target_: hlf.models.thesaurus.Thesaurus
   k: 100               # Spyrou, section 6
   scaling: part        # none, part (equal variance for each descriptor) or value
-  per_part: false      # k types for each descriptor, not for the joined vector
   unit_length: false   # compare scaled regions by direction alone
   reach: null          # a distance d becomes the likeness exp(-(d / reach)^2); null keeps d
   max_regions: 100000  # beyond this, regions are sampled as in Spyrou, section 3

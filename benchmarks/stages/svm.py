@@ -14,7 +14,7 @@ from hlf.descriptors.base import Frames
 from hlf.descriptors.frame.color_histogram import ColorHistogram
 from hlf.descriptors.frame.color_moments import ColorMoments
 from hlf.models.base import Block, Task
-from hlf.models.kernels import Space
+from hlf.models.distances import Space
 from hlf.models.svm import Svm
 
 # The share of positives in each of twelve concepts of a real photo collection.

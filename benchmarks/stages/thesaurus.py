@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterator
 
+import faiss
 import numpy as np
 import torch
 from scipy.spatial.distance import cdist
@@ -17,6 +18,7 @@ from hlf.models.kmeans import cluster_members, faiss_device
 from hlf.models.thesaurus import Thesaurus
 
 DESCRIBED = 500  # more frames than this are these again, with noise
+_EVERY_POINT = {"min_points_per_centroid": 1, "max_points_per_centroid": 1_000_000}
 
 
 @functools.cache
@@ -46,7 +48,7 @@ def peer_model_vectors(sets: np.ndarray, types: np.ndarray) -> np.ndarray:
 
 def measure(setup: Setup) -> Iterator[Row]:
     thesaurus, where = fitted_thesaurus(setup), faiss_device(setup.device)
-    k, rounds, types = thesaurus.k, thesaurus.iterations, thesaurus.state["types.0"].cpu().numpy()
+    k, rounds, types = thesaurus.k, thesaurus.iterations, thesaurus.state["types"].cpu().numpy()
     for count in setup.counts:
         sets = region_sets(setup, count)
         regions = scaled(sets, thesaurus.state).cpu()
@@ -55,13 +57,17 @@ def measure(setup: Setup) -> Iterator[Row]:
         if len(points) > k:
             peer = KMeans(k, init="random", n_init=1, max_iter=rounds, tol=0, random_state=0)
             settings = {"iterations": rounds, "seed": 0, "device": where}
+            bare = faiss.Kmeans(
+                points.shape[1], k, niter=rounds, gpu=where.type == "cuda", **_EVERY_POINT
+            )
+            wrapped = timed(functools.partial(bare.train, points.numpy())).seconds
             yield Row(
                 "K-means",
                 f"{len(points):,} regions, k = {k}",
                 timed(functools.partial(cluster_members, points, k, **settings)),
                 "scikit-learn",
                 timed(functools.partial(peer.fit, points.numpy())),
-                remark=f"{rounds} rounds each; FAISS on {where}, with the choice of region types",
+                remark=f"{rounds} rounds each, on {where}; FAISS alone: {1000 * wrapped:.0f} ms",
                 bytes_moved=rounds * points.nbytes,
                 operations=rounds * operations,
             )

@@ -1,6 +1,6 @@
 """Colour and texture on a dense grid, pooled over the frame and over its regions.
 
-The frame is pooled to second order (Tuzel, Porikli and Meer, 2006; Carreira and others, 2012).
+The frame is pooled to second order, by the known method of log-covariance descriptors.
 The gains that balance colour, edges, spots and place were chosen on validation data.
 """
 

@@ -29,7 +29,7 @@ def summarize(
     figures = {
         "ap": ap,
         "chance": positives.double() / judged,
-        "precision": precision,
+        "precision": precision.where(judged > 0, torch.nan),
         "recall": recall,
         "threshold": threshold,
         "positives": positives,

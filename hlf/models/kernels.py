@@ -1,4 +1,4 @@
-"""What the kernel detectors share: distances, the support set, the grid search and scoring.
+"""What the kernel detectors share: the grid search, the refit and scoring.
 
 The kernel is ``exp(-gamma * distance)``, where the distance has a training mean of 1.
 """
@@ -9,7 +9,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 from numbers import Real
 from statistics import geometric_mean
@@ -19,120 +19,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hlf.data.collection import ABSENT, PRESENT, UNJUDGED
+from hlf.data.collection import PRESENT
 from hlf.errors import InputError
 from hlf.evaluation.ranking import average_precision
 from hlf.models.base import NEVER_HELD_OUT, Block, Detector, Task
+from hlf.models.distances import Space, l2_width
+from hlf.models.support import training_signs
 
 LARGEST_SUPPORT = 32_768  # a kernel matrix then takes 4 GiB, and a solver holds about five
-_NEGATIVES_KEPT_PER_POSITIVE = 3  # when the support is capped
 _BAND = 20  # the ratio within which costs or penalties count as alike
 _RANKED_AT_ONCE = 2**23
-_L1_SAMPLE = 1024  # rows from which the mean L1 distance is estimated
-_L1_TILE = 384
-_CPU_CHUNK, _GPU_CHUNK = 2**23, 2**26  # distances held at a time
-
-
-@dataclass(frozen=True)
-class Space:
-    """Joins blocks into points of ``D`` values, whose distance is the blocks' weighted mean.
-
-    Attributes:
-        centre: ``(D,)``. Centring keeps squared distances accurate when a product computes them.
-        scale: ``(D,)``, zero for a block that was constant.
-        l2_width: The values before this one add squared differences, and the rest absolute ones.
-    """
-
-    centre: Tensor
-    scale: Tensor
-    l2_width: int
-
-    @classmethod
-    def fit(cls, blocks: Sequence[Block]) -> Space:
-        blocks = _l2_first(blocks)
-        means = torch.stack([_mean_distance(block) for block in blocks])
-        varies = means > torch.finfo(means.dtype).tiny
-        shares = means.new_tensor([block.weight for block in blocks]) * varies
-        weights = (shares / (means * shares.sum())).where(varies, 0)
-        scales = [
-            (weight.sqrt() if block.distance == "l2" else weight).expand(block.values.shape[1])
-            for block, weight in zip(blocks, weights, strict=True)
-        ]
-        centre = torch.cat([block.values.mean(0) for block in blocks])
-        return cls(centre, torch.cat(scales), _l2_width(blocks))
-
-    def points(self, blocks: Sequence[Block], rows: Tensor) -> Tensor:
-        """``(len(rows), D)``."""
-        joined = torch.cat([block.values[rows] for block in _l2_first(blocks)], dim=1)
-        return joined.sub_(self.centre).mul_(self.scale)
-
-    def among(self, points: Tensor) -> Tensor:
-        """``(S, S)`` distances, with a diagonal of exact zeros."""
-        l2, l1 = self._split(points)
-        distances = _squared(l2, l2, l2.square().sum(1))
-        if l1.numel():
-            above = torch.ones_like(distances, dtype=torch.bool).triu_(1)
-            upper = torch.zeros_like(distances).masked_scatter_(above, torch.pdist(l1, p=1))
-            distances.add_(upper).add_(upper.T)
-        return distances.fill_diagonal_(0)
-
-    def chunks(
-        self, blocks: Sequence[Block], rows: Tensor, support: Tensor
-    ) -> Iterator[tuple[Tensor, Tensor]]:
-        """Yield a few of the ``rows`` at a time, with their distances to the ``support`` points."""
-        support_l2, support_l1 = self._split(support)
-        norms = support_l2.square().sum(1)
-        step = (_GPU_CHUNK if rows.is_cuda else _CPU_CHUNK) // max(support.shape)
-        for start in range(0, len(rows), step):
-            some = rows[start : start + step]
-            l2, l1 = self._split(self.points(blocks, some))
-            distances = _squared(l2, support_l2, norms)
-            if support_l1.numel():
-                _add_l1(distances, l1, support_l1)
-            yield some, distances
-
-    def _split(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        return points[:, : self.l2_width], points[:, self.l2_width :].contiguous()
-
-
-def _l2_width(blocks: Sequence[Block]) -> int:
-    return sum(block.values.shape[1] for block in blocks if block.distance == "l2")
-
-
-def _l2_first(blocks: Sequence[Block]) -> list[Block]:
-    return sorted(blocks, key=lambda block: block.distance != "l2")
-
-
-def _mean_distance(block: Block) -> Tensor:
-    values = block.values
-    if len(values) < 2:
-        return values.new_zeros(())
-    if block.distance == "l2":
-        return 2 * values.var(0).sum()
-    stride = -(-len(values) // _L1_SAMPLE)
-    return torch.pdist(values[::stride].contiguous(), p=1).mean()
-
-
-def _squared(a: Tensor, b: Tensor, b_norms: Tensor) -> Tensor:
-    return torch.addmm(b_norms, a, b.T, alpha=-2).add_(a.square().sum(1, True)).clamp_(min=0)
-
-
-def _add_l1(distances: Tensor, a: Tensor, b: Tensor) -> None:
-    if a.is_cuda or len(a) < _L1_TILE // 16:
-        distances += torch.cdist(a, b, p=1)
-        return
-    # On a CPU pdist is vectorised and cdist is not, so it wins even with half its pairs unwanted.
-    for top in range(0, len(a), _L1_TILE):
-        upper = a[top : top + _L1_TILE]
-        row, places = torch.arange(len(upper))[:, None], torch.empty(0, 0)
-        for left in range(0, len(b), _L1_TILE):
-            lower = b[left : left + _L1_TILE]
-            if places.shape[1] != len(lower):
-                size = len(upper) + len(lower)
-                places = row * (2 * size - row - 3) // 2 + torch.arange(len(upper), size) - 1
-            pairs = torch.pdist(torch.cat([upper, lower]), p=1)
-            wanted = pairs.index_select(0, places.flatten()).view_as(places)
-            distances[top : top + _L1_TILE, left : left + _L1_TILE] += wanted
 
 
 @contextmanager
@@ -173,7 +69,7 @@ class KernelDetector(Detector, ABC):
     def score(self, blocks: Sequence[Block]) -> Tensor:
         device = blocks[0].values.device
         state = {name: value.to(device) for name, value in self.state.items()}
-        space = Space(state["centre"], state["scale"], _l2_width(blocks))
+        space = Space(state["centre"], state["scale"], l2_width(blocks))
         expansion = _Expansion(state["weights"], state["bias"], state["gamma"].tolist())
         rows = torch.arange(len(blocks[0].values), device=device)
         scores = state["bias"].new_empty(len(rows), len(state["bias"]))
@@ -213,7 +109,7 @@ class KernelDetector(Detector, ABC):
             The ``(N, C)`` held-out scores at the chosen settings, and their ``(C,)`` strengths.
         """
         space = Space.fit(blocks)
-        rows, signs = _training_signs(task, negatives_per_positive, self.max_support)
+        rows, signs = training_signs(task, negatives_per_positive, self.max_support)
         points = space.points(blocks, rows)
         distances = space.among(points)
 
@@ -302,49 +198,6 @@ def submatrices(matrix: Tensor, rows: Tensor) -> Tensor:
         for strip, some in zip(part.split(64), index.split(64), strict=True):
             torch.gather(matrix.index_select(0, some), 1, index.expand_as(strip), out=strip)
     return parts
-
-
-def capped_rows(task: Task, limit: int) -> Tensor:
-    """At most ``limit`` judged rows, in order.
-
-    The concepts take turns to add a positive and a few negatives, so rare ones keep all their
-    positives. They draw from one shuffle, which lets them share the negatives.
-    """
-    order = torch.randperm(len(task.labels), generator=task.generator("support"))
-    order = order.to(task.labels.device)
-    turn = torch.full(order.shape, torch.inf, device=order.device)
-    for labels in task.labels[order].T:
-        for state, pace in (PRESENT, 1), (ABSENT, _NEGATIVES_KEPT_PER_POSITIVE):
-            member = labels == state
-            turn = turn.minimum(((member.cumsum(0) - 1) / pace).where(member, torch.inf))
-    first = turn.argsort(stable=True)[:limit]
-    return order[first[turn[first].isfinite()]].sort().values
-
-
-def _training_signs(
-    task: Task, negatives_per_positive: float | None, limit: int
-) -> tuple[Tensor, Tensor]:
-    """The ``(S,)`` rows to fit, and ``(F + 1, C, S)`` signs: for each fold, then for the refit."""
-
-    def fitted(part: Task) -> Tensor:
-        folds = (*range(task.fold_count), None)
-        return torch.stack([part.fitted_rows(negatives_per_positive, fold) for fold in folds])
-
-    masks = fitted(task)
-    rows = masks.any(0).any(1).nonzero()[:, 0]
-    if len(rows) <= limit:
-        masks = masks[:, rows]
-    else:
-        rows = capped_rows(task, limit)
-        masks = fitted(replace(task, labels=task.labels[rows], folds=task.folds[rows]))
-        judged = int((task.labels != UNJUDGED).any(1).sum())
-        task.observer.note(
-            f"The kernel detector's support is capped at {limit:,} of the {judged:,} labelled "
-            "keyframes, with the positives of rare concepts first; validation still uses all. "
-            "Raise detector.max_support to fit more, at a cost in time and memory."
-        )
-    signs = torch.where(task.labels[rows] == PRESENT, 1.0, -1.0) * masks
-    return rows, signs.mT.contiguous()
 
 
 class _Expansion:

@@ -18,6 +18,8 @@ from hlf.models.encoders import (
 )
 from hlf.models.kmeans import cluster_members, faiss_device
 
+_REGIONS_PER_TYPE = 40  # about the fewest that FAISS advises
+
 
 @dataclass(kw_only=True)
 class Thesaurus(Encoder):
@@ -26,7 +28,6 @@ class Thesaurus(Encoder):
     ``state["origins"]`` is ``(K, 2)``: the training keyframe and the region that each type is.
 
     Attributes:
-        per_part: Make ``k`` types for each of the descriptor's parts, not for the joined vector.
         unit_length: Compare scaled regions by their direction from the mean region alone.
         reach: If given, a distance ``d`` becomes the likeness ``exp(-(d / reach) ** 2)``. A region
             then bears only on the types that it resembles, which sharpens explanations.
@@ -35,7 +36,6 @@ class Thesaurus(Encoder):
 
     k: int = 100
     scaling: ScalingMode = "part"
-    per_part: bool = False
     unit_length: bool = False
     reach: float | None = None
     max_regions: int = 100_000
@@ -57,54 +57,43 @@ class Thesaurus(Encoder):
         if values.ndim != 3:
             raise InputError(f"{name} gives one vector a keyframe, and a thesaurus needs a set.")
         generator = torch.Generator().manual_seed(context.seed)
-        origins = sample_regions(
-            ~values[..., 0].isnan(), context.relevant, self.max_regions, generator
-        )
+        present, least = ~values[..., 0].isnan(), _REGIONS_PER_TYPE * self.k
+        origins = sample_regions(present, context.relevant, least, self.max_regions, generator)
         self.require_enough(len(origins))
         regions = values[origins[:, 0], origins[:, 1]].to(context.device).float()
-        parts = part_lengths(context.descriptor, values)
-        self.state = fit_scaling(regions, self.scaling, parts)
-        runs = self._runs(regions, parts if self.per_part else [sum(parts)])
-        where, members = faiss_device(context.device), []
-        with context.observer.progress("Clustering regions", len(runs)) as advance:
-            for index, run in enumerate(runs):
-                rows = cluster_members(
-                    run, self.k, iterations=self.iterations, seed=context.seed, device=where
-                )
-                self.state[f"types.{index}"] = run[rows]
-                members.append(rows)
-                advance(1)
-        self.state["origins"] = origins[torch.cat(members)]
+        self.state = fit_scaling(regions, self.scaling, part_lengths(context.descriptor, values))
+        regions, where = self._compared(regions), faiss_device(context.device)
+        rows = cluster_members(
+            regions, self.k, iterations=self.iterations, seed=context.seed, device=where
+        )
+        self.state |= {"types": regions[rows], "origins": origins[rows]}
         context.observer.note(
-            f"Thesaurus of {name}: {len(self.state['origins'])} types from {len(origins):,} "
-            f"regions, by FAISS K-means on {'the CPU' if where.type == 'cpu' else where}."
+            f"Thesaurus of {name}: {len(rows)} types from {len(origins):,} regions, "
+            f"by FAISS K-means on {'the CPU' if where.type == 'cpu' else where}."
         )
 
     def encode(self, values: Tensor) -> Tensor:
-        types = [self.state[f"types.{i}"] for i in range(len(self.state) - 3)]
-        lengths, vectors = [part.shape[1] for part in types], []
-        for chunk in chunks(values, max(self.k, values.shape[2])):
-            runs = self._runs(chunk, lengths)
-            vectors.append(torch.cat(list(map(model_vectors, runs, types)), dim=1))
-        distances = torch.cat(vectors)
+        parts = map(self._compared, chunks(values, max(self.k, values.shape[2])))
+        distances = torch.cat([model_vectors(part, self.state["types"]) for part in parts])
         if self.reach is None:
             return distances
         return distances.div_(self.reach).square_().neg_().exp_()
 
-    def _runs(self, regions: Tensor, lengths: list[int]) -> list[Tensor]:
-        """``(..., D)`` regions as they are compared, cut into runs that have their own types."""
-        runs = scaled(regions, self.state).split(lengths, dim=-1)
-        return [normalize(run, dim=-1) if self.unit_length else run for run in runs]
+    def _compared(self, regions: Tensor) -> Tensor:
+        """``(..., D)`` regions in the form in which they are compared."""
+        regions = scaled(regions, self.state)
+        return normalize(regions, dim=-1) if self.unit_length else regions
 
 
 def sample_regions(
-    present: Tensor, relevant: Tensor, most: int, generator: torch.Generator
+    present: Tensor, relevant: Tensor, least: int, most: int, generator: torch.Generator
 ) -> Tensor:
     """All regions if they are few, else those of relevant keyframes and as many of the others'.
 
     Args:
         present: ``(N, S)`` bool, false for padding.
         relevant: ``(N,)`` bool.
+        least: The others fill the sample up to this, where relevant keyframes are very rare.
 
     Returns:
         ``(M, 2)`` keyframe and region, ``M <= most``.
@@ -115,7 +104,7 @@ def sample_regions(
     regions = regions[torch.randperm(len(regions), generator=generator)]
     of_relevant = relevant[regions[:, 0]]
     wanted, others = regions[of_relevant], regions[~of_relevant]
-    others = others[: min(len(wanted), most // 2)]
+    others = others[: max(min(len(wanted), most // 2), min(least, most) - len(wanted))]
     return torch.cat([wanted[: most - len(others)], others])
 
 

@@ -21,6 +21,7 @@ from hlf.errors import InputError
 from hlf.media.folders import find_media, user_path
 from hlf.models.storage import load_system, save_system
 from hlf.models.system import System
+from hlf.models.thesaurus import Thesaurus
 from hlf.observer import SILENT
 from hlf.report.overlay import overlay
 from hlf.workflows.config import compose, resolve
@@ -120,8 +121,10 @@ class Model:
         return Explanation(float(confidence), labels, gains, picture)
 
     def model_vectors(self, paths: Paths) -> pd.DataFrame:
-        """What the first channel's detector is given: for ``spyrou``, distances to region types."""
-        feature = self.system.features[0]
+        """Each image's least distance to each region type, or its likeness if they have a reach."""
+        feature = next((f for f in self.system.features if isinstance(f.encoder, Thesaurus)), None)
+        if feature is None:
+            raise InputError("This model has no thesaurus, so it has no model vectors.")
         with self._images(paths) as features:
             block = feature.block(features[feature.descriptor], self.system.device)
             return _by_path(features, block.values.cpu().numpy(), None)

@@ -5,7 +5,7 @@ from hlf.descriptors.texture import TextureMoments
 from hlf.errors import InputError
 from hlf.models.base import Block
 from hlf.models.channel import Feature
-from hlf.models.kernels import Space
+from hlf.models.distances import Space
 
 
 def test_a_kernels_distance_is_the_weighted_mean_over_the_blocks_that_vary(device):

@@ -11,10 +11,11 @@ from sklearn.metrics import roc_auc_score
 
 from hlf.component import build
 from hlf.errors import InputError
-from hlf.models import kernels
 from hlf.models.base import NEVER_HELD_OUT, Block, Task
-from hlf.models.kernels import Space, capped_rows, choose
+from hlf.models.distances import Space
+from hlf.models.kernels import choose
 from hlf.models.ridge import KernelRidge
+from hlf.models.support import capped_rows
 from hlf.models.svm import Svm
 from hlf.observer import Observer
 
@@ -71,7 +72,7 @@ def test_the_distance_is_the_mean_of_each_blocks_relative_distance(kinds, rows):
 
 @pytest.mark.parametrize("count", [1, 30, 500])
 def test_distances_to_new_rows_are_right_across_tiles_and_chunks(count, device, monkeypatch):
-    monkeypatch.setattr(kernels, "_CPU_CHUNK", 800 * 400)
+    monkeypatch.setattr("hlf.models.distances._CPU_CHUNK", 800 * 400)
     blocks, queries = problem(800, device)[0], problem(count, device, seed=1)[0]
     space = Space.fit(blocks)
     support = space.points(blocks, torch.arange(800, device=device))

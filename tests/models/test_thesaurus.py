@@ -70,15 +70,6 @@ def test_repeated_regions_give_distinct_types(distinct, types):
     assert len(rows) == len(points[rows].unique(dim=0)) == types
 
 
-def test_a_thesaurus_per_part_measures_each_part_alone():
-    values = random_sets(0, 30, 4, 5)
-    thesaurus = fitted(values, k=3, per_part=True, scaling="none")
-    types = values[*thesaurus.state["origins"].T]
-    first, second = cdist(values[0, :, :2], types[:3, :2]), cdist(values[0, :, 2:], types[3:, 2:])
-    expected = np.hstack([first, second]).min(0)
-    np.testing.assert_allclose(thesaurus.encode(values)[0], expected, atol=1e-5)
-
-
 def test_scaling_gives_each_part_a_variance_of_one():
     vectors = random_sets(0, 99, 5) * torch.tensor([1, 50, 0.1, 0.2, 0])
     variance = (vectors * fit_scaling(vectors, "part", [2, 3])["scale"]).var(0, correction=0)
@@ -87,11 +78,11 @@ def test_scaling_gives_each_part_a_variance_of_one():
 
 @pytest.mark.parametrize(
     ("relevant", "most", "counts"),
-    [(10, 999, (40, 360)), (10, 300, (40, 40)), (90, 300, (260, 40))],
+    [(10, 999, (40, 360)), (10, 300, (40, 40)), (90, 300, (260, 40)), (2, 300, (8, 42))],
 )
 def test_large_sets_are_sampled_as_in_the_paper(relevant, most, counts):
     present, has_concept = torch.ones(100, 4, dtype=torch.bool), torch.arange(100) < relevant
-    sample = sample_regions(present, has_concept, most, torch.Generator().manual_seed(0))
+    sample = sample_regions(present, has_concept, 50, most, torch.Generator().manual_seed(0))
     taken = has_concept[sample[:, 0]]
     assert (taken.sum(), (~taken).sum()) == counts
     assert len(sample.unique(dim=0)) == len(sample)

@@ -8,7 +8,7 @@ from PIL import Image
 import hlf
 from hlf.component import build
 from hlf.data.demo import paint_scene
-from tests.scenes import CONCEPTS, read_metrics, write_scenes
+from tests.scenes import CONCEPTS, read_metrics
 
 FIXTURE = Path(__file__).parent / "model_v1"
 QUICK = {"frames.size": "64x48", "regions.count": 6, "thesaurus.k": 12, "trainer.max_epochs": 6}
@@ -57,19 +57,17 @@ def test_a_model_can_name_only_hlfs_own_components(target):
 
 @pytest.mark.parametrize("experiment", ["spyrou", "handcrafted"])
 def test_the_highlighted_regions_lie_on_the_concept(tmp_path, cache, experiment):
-    concepts, size = ["Vegetation", "Snow"], (96, 64)
-    table = write_scenes(tmp_path, count=200, size=size)
-    overrides = {"frames.size": size, "regions.count": 10, "thesaurus.k": 50}
-    model = hlf.train(table, concepts, experiment, overrides=overrides, cache=cache)
+    concepts = ["Vegetation", "Road", "Explosion_Fire", "Sky", "Snow", "Desert", "Mountain"]
+    model = hlf.train(None, concepts, experiment, cache=cache)
     on_concept, chance = [], []
-    for seed in range(1000, 1030):
+    for seed in range(1000, 1030):  # not among the demo's scenes
         scene = paint_scene(seed)
-        Image.fromarray(scene.image).resize(size).save(tmp_path / "new.png")
+        Image.fromarray(scene.image).save(tmp_path / "new.png")
         for concept in set(concepts) & set(scene.masks):
             why = model.explain(tmp_path / "new.png", concept.lower())
-            mask = scene.masks[concept][::2, ::2]
-            on_concept.append(mask[why.labels == why.gains.argmax()].mean())
-            chance.append(np.mean([mask[why.labels == label].mean() for label in range(10)]))
+            shares = [scene.masks[concept][why.labels == label].mean() for label in range(19)]
+            on_concept.append(shares[why.gains.argmax()])
+            chance.append(np.mean(shares))
     assert np.mean(on_concept) > max(2 * np.mean(chance), 0.5)
 
 

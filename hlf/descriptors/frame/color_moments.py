@@ -7,7 +7,8 @@ from torch import Tensor
 
 from hlf.descriptors.base import Descriptor, Frames
 from hlf.descriptors.frame.cells import equal_cells
-from hlf.descriptors.frame.palette import LAB_STEPS, PaletteIndex, lab_table, look_up
+from hlf.descriptors.frame.palette import LAB_STEPS, PaletteIndex, lab_table
+from hlf.descriptors.look_up import look_up
 
 GRID = 5
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from hlf.descriptors.base import Descriptor, Frames
 from hlf.descriptors.frame.cells import cell_histograms, root_shares
 from hlf.descriptors.frame.grey import Gradient
-from hlf.descriptors.frame.palette import look_up
+from hlf.descriptors.look_up import look_up
 
 GRID = 3
 DIRECTIONS = 8

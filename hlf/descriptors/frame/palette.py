@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from hlf.descriptors.base import Descriptor, Frames
+from hlf.descriptors.look_up import look_up
 
 HUES, SATURATIONS, VALUES, GREYS = 18, 3, 3, 4
 HSV_BINS = HUES * SATURATIONS * VALUES + GREYS
@@ -18,11 +19,6 @@ def palette_index(images: Tensor) -> Tensor:
     """``(B, 3, H, W)`` uint8 to ``(B, H, W)`` int32: the top six bits of red, green and blue."""
     red, green, blue = (images >> 2).int().unbind(1)
     return blue.add(green, alpha=64).add_(red, alpha=4096)
-
-
-def look_up(table: Tensor, index: Tensor) -> Tensor:
-    """``table[index]``, several times as fast on a CPU."""
-    return table.index_select(0, index.flatten()).view(index.shape)
 
 
 def hsv_bins(index: Tensor) -> Tensor:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from hlf.descriptors.mpeg7.ops import look_up, tally, total
+from hlf.descriptors.look_up import look_up
+from hlf.descriptors.mpeg7.ops import tally, total
 from hlf.descriptors.mpeg7.regions import Regions
 from hlf.descriptors.mpeg7.tables import literal
 

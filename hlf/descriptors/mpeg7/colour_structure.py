@@ -10,7 +10,8 @@ import functools
 import torch
 from torch import Tensor
 
-from hlf.descriptors.mpeg7.ops import look_up, sort_by_frame, sorting_order, total
+from hlf.descriptors.look_up import look_up
+from hlf.descriptors.mpeg7.ops import sort_by_frame, sorting_order, total
 from hlf.descriptors.mpeg7.regions import Regions, hues, tones
 from hlf.descriptors.mpeg7.tables import constant, literal
 

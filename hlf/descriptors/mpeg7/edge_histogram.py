@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from hlf.descriptors.mpeg7.ops import at_a_time, look_up, ragged_range, starts, tally, total
+from hlf.descriptors.look_up import look_up
+from hlf.descriptors.mpeg7.ops import at_a_time, ragged_range, starts, tally, total
 from hlf.descriptors.mpeg7.regions import Regions
 from hlf.descriptors.mpeg7.tables import constant, literal
 

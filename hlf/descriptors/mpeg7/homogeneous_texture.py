@@ -13,7 +13,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from hlf.descriptors.mpeg7.ops import at_a_time, look_up, product, product_dtype
+from hlf.descriptors.look_up import look_up
+from hlf.descriptors.mpeg7.ops import at_a_time, product, product_dtype
 from hlf.descriptors.mpeg7.regions import Regions
 from hlf.descriptors.mpeg7.squares import inscribed_squares
 from hlf.descriptors.mpeg7.tables import constant

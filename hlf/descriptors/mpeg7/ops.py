@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hlf.descriptors.look_up import look_up
+
 
 def is_cpu(device: torch.device) -> bool:
     """Whether to take the routes that suit a CPU. Those for a GPU run on any device."""
@@ -55,11 +57,6 @@ def tally(slots: Tensor, size: int) -> Tensor:
     """How often each slot occurs, as int32. Unlike ``bincount`` it doesn't wait for a GPU."""
     slots = slots.flatten()
     return total(slots, slots.new_ones(1, dtype=torch.int32).expand_as(slots), size)
-
-
-def look_up(table: Tensor, keys: Tensor) -> Tensor:
-    """``table.flatten()[keys]``, by a kernel that is several times quicker on a CPU."""
-    return table.flatten().index_select(0, keys.flatten()).view(keys.shape)
 
 
 def ragged_range(lengths: Tensor, size: int) -> tuple[Tensor, Tensor]:

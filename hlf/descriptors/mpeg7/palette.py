@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from hlf.descriptors.look_up import look_up
 from hlf.descriptors.mpeg7.ops import (
     at_a_time,
     is_cpu,
-    look_up,
     product,
     product_dtype,
     ragged_range,

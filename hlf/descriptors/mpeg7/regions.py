@@ -5,7 +5,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from hlf.descriptors.mpeg7.ops import look_up, tally
+from hlf.descriptors.look_up import look_up
+from hlf.descriptors.mpeg7.ops import tally
 
 
 class Regions:

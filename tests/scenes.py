@@ -2,6 +2,7 @@
 
 import json
 import resource
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -38,6 +39,8 @@ def read_metrics(folder):
 def start(*arguments, **options):
     """``hlf`` in a process of its own."""
     command = [sys.executable, "-m", "hlf", *map(str, arguments)]
+    # A shell starts background jobs deaf to Ctrl-C, and their children would be too.
+    options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     return subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
     )

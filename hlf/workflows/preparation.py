@@ -28,6 +28,7 @@ from hlf.models.thesaurus import Thesaurus
 from hlf.observer import Observer
 from hlf.workflows.config import Settings, choice, number
 from hlf.workflows.job import Job
+from hlf.workflows.outputs import PLACE_COLUMNS
 from hlf.workflows.sources import labelled_keyframes
 
 
@@ -73,6 +74,11 @@ class Preparation:
         collection = labelled_keyframes(job, text=system.reads_text)
         collection, self._columns = _to_learn(collection, job.settings["concept"])
         self.concepts = [collection.concepts[column] for column in self._columns]
+        for name in set(self.concepts) & {*PLACE_COLUMNS, "video"}:
+            raise InputError(
+                f'A concept cannot be called "{name}", which heads another column of the results. '
+                "Rename it, or leave it out with concept=."
+            )
         for note in collection.notes:
             job.observer.note(note)
         wanted = wanted_rows(collection)

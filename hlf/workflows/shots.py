@@ -1,5 +1,6 @@
 """``hlf shots``: keyframes of videos, and a label table to fill in."""
 
+from hlf.data.cells import fold
 from hlf.data.collection import require_mostly_readable
 from hlf.data.shot_table import update_shot_table
 from hlf.data.videos import read_videos
@@ -26,7 +27,8 @@ def run(job: Job) -> None:
     require_mostly_readable(found)
     for note in found.notes:
         job.observer.note(note)
-    table, added = update_shot_table(found, job.output, listed(job.settings["concept"]))
+    concepts = [name for name in listed(job.settings["concept"]) if fold(name) != "all"]
+    table, added = update_shot_table(found, job.output, concepts)
     write_skipped(job.output, found.skipped, job.observer)
     shots = len(found.keyframes[["video", "shot"]].drop_duplicates())
     print(

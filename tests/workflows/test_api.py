@@ -41,7 +41,7 @@ def test_predictions_follow_the_given_paths_whatever_their_batch_mates(trained, 
 
 def test_a_version_1_model_gives_its_recorded_scores(device):
     expected = pd.read_csv(FIXTURE / "expected.csv", index_col="path")
-    for name in ("spyrou", "fused"):
+    for name in ("spyrou", "fused", "handcrafted"):
         model = hlf.load(FIXTURE / name, device=str(device))
         scores = model.predict([FIXTURE / path for path in expected.index])
         np.testing.assert_allclose(scores, expected.filter(like=name), atol=2e-3)

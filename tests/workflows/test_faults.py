@@ -105,7 +105,7 @@ def test_a_stopped_process_resumes_to_the_same_figures(
     hlf, table, trained, tmp_path, how, once, status
 ):
     arguments = quick(table, "cache=cold")
-    process = start(*arguments, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process = start(*arguments)
     while not any(tmp_path.glob(once)):
         assert process.poll() is None, process.stdout.read()
         time.sleep(0.005)

@@ -146,6 +146,8 @@ def test_a_folder_per_concept_trains(hlf, table, tmp_path):
         shutil.copy(table.parent / row.path, folder)
     train(hlf, "sorted", "concept=sky")
     assert list(read_metrics(tmp_path / "out")["concepts"]) == ["sky"]
+    shutil.move("sorted/other", "sorted/path")
+    assert 'cannot be called "path"' in train(hlf, "sorted", output="b", status=1).err
 
 
 def test_awkward_names_stay_text_and_inside_the_output(hlf, own_table, tmp_path):

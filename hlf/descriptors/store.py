@@ -17,8 +17,9 @@ from hlf.cache.folder import ABOUT
 from hlf.cache.shards import Keys, LostRows, Shards, Slots, bytes_to_rows, join_rows, rows_to_bytes
 from hlf.cache.versions import code_version, digest
 from hlf.descriptors.base import Descriptor, Size
+from hlf.descriptors.batches import Described, parts_of
 from hlf.descriptors.loading import load
-from hlf.descriptors.workers import Described, Workers, parts_of
+from hlf.descriptors.workers import Workers
 from hlf.files import write_json
 from hlf.observer import Observer
 
@@ -71,7 +72,9 @@ class FeatureStore:
         with ExitStack() as stack:
             advance = stack.enter_context(self._observer.progress("Describing keyframes", total))
             writer = stack.enter_context(ThreadPoolExecutor(1))
-            workers = stack.enter_context(closing(Workers(self.size, self.device, total)))
+            workers = stack.enter_context(
+                closing(Workers(descriptors, self.size, self.device, total))
+            )
             writes: deque[Future[None]] = deque()
 
             def is_done(index: int) -> bool:

@@ -1,71 +1,63 @@
-"""Running descriptors over image files, with decoding and computing overlapped."""
+"""Running batches side by side, so that decoding and computing overlap and all cores are busy."""
 
+import multiprocessing
+import os
+import signal
+import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+import time
+from collections.abc import Sequence
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 
 import psutil
 import torch
-from numpy.typing import NDArray
 
-from hlf.cache.content import hash_file
-from hlf.cache.shards import join_rows
-from hlf.descriptors.base import Descriptor, Frames, Size
-from hlf.descriptors.loading import Loaded, load, stack
-from hlf.descriptors.pictures import Preview
-from hlf.errors import InputError, is_out_of_memory
-from hlf.media.images import UnreadableImage
+from hlf.descriptors.base import Descriptor, Size
+from hlf.descriptors.batches import Described, describe_files, parts_of
 
 _WORKING_BYTES_PER_PIXEL = 600
 _CPU_BATCH_PIXELS = 420_000  # larger batches fall out of the processor's caches
 _GPU_WORKERS = 3  # one computes while the others decode and copy
-
-Values = dict[Descriptor, NDArray[Any]]
-
-
-@dataclass(frozen=True)
-class Described:
-    """One batch: for each file the reason why it is unreadable or "", and the rest's values."""
-
-    reasons: list[str]
-    values: Values
+_BATCHES_WORTH_A_PROCESS = 8
 
 
 class Workers:
-    """Threads that each take a batch from files to values. Tensor ops release the GIL.
+    """On a CPU every core runs a batch of its own, which scales better than splitting each op.
 
-    On a CPU every core runs a batch of its own, which scales better than splitting each op.
+    Threads would queue for the interpreter between the many short ops, so long jobs fork.
     """
 
-    def __init__(self, size: Size, device: torch.device, keyframes: int) -> None:
+    def __init__(
+        self, descriptors: Sequence[Descriptor], size: Size, device: torch.device, keyframes: int
+    ) -> None:
         self._size, self._device = size, device
         self._cores = torch.get_num_threads()
         on_gpu = device.type == "cuda"
-        self.count = _GPU_WORKERS if on_gpu else min(self._cores, keyframes)
+        count = _GPU_WORKERS if on_gpu else min(self._cores, keyframes)
         free = torch.cuda.mem_get_info(device)[0] if on_gpu else psutil.virtual_memory().available
-        pixels = free // (2 * self.count * _WORKING_BYTES_PER_PIXEL)
+        pixels = free // (2 * count * _WORKING_BYTES_PER_PIXEL)
         fitting = (pixels if on_gpu else min(pixels, _CPU_BATCH_PIXELS)) // (size[0] * size[1])
-        self.batch_size = max(1, min(fitting, -(-keyframes // self.count)))
-        self._pool = ThreadPoolExecutor(
-            self.count, initializer=torch.set_num_threads, initargs=(self._threads_each(),)
-        )
+        self.batch_size = max(1, min(fitting, -(-keyframes // count)))
+        is_long = keyframes >= _BATCHES_WORTH_A_PROCESS * count * self.batch_size
+        self._pool: Executor
+        if is_long and count > 1 and not on_gpu and _can_fork(descriptors):
+            context = multiprocessing.get_context("fork")
+            self._pool = ProcessPoolExecutor(count, context, _start_process, (os.getpid(),))
+        else:
+            threads = max(1, self._cores // count)
+            self._pool = ThreadPoolExecutor(count, "", torch.set_num_threads, (threads,))
         self._decoders = ThreadPoolExecutor(self._cores)
-        self._map: Callable[..., Iterator[Any]] = self._decoders.map if on_gpu else map
-        self._room = threading.Semaphore(self.count + 1)
-
-    def _threads_each(self) -> int:
-        return max(1, self._cores // self.count)
+        self._room = threading.Semaphore(2 * count)
 
     def submit(
         self, files: Sequence[str], keys: Sequence[bytes], descriptors: Sequence[Descriptor]
     ) -> Future[Described]:
-        """Start a batch, after waiting for room, so that pixels never pile up."""
+        """Start a batch, after waiting for room, so that a job claims little ahead of its work."""
         self._room.acquire()
-        future = self._pool.submit(self._run, files, keys, descriptors)
-        future.add_done_callback(lambda _: self._room.release())
+        each = self._decoders.map if self._device.type == "cuda" else map
+        arguments = files, keys, descriptors, self._size, self._device, each
+        future = self._pool.submit(describe_files, *arguments)
+        future.add_done_callback(self._finished)
         return future
 
     def close(self) -> None:
@@ -73,64 +65,28 @@ class Workers:
         self._decoders.shutdown()
         torch.set_num_threads(self._cores)
 
-    def _run(
-        self, files: Sequence[str], keys: Sequence[bytes], descriptors: Sequence[Descriptor]
-    ) -> Described:
-        own = [part.own_size() for descriptor in descriptors for part in parts_of(descriptor)]
-        sizes = list(dict.fromkeys([self._size, *filter(None, own)]))
-
-        def read(file: str, key: bytes) -> Loaded | str:
-            outcome: Loaded | str
-            try:
-                outcome = load(file, sizes, preview=Preview() in descriptors)
-            except UnreadableImage as error:
-                outcome = error.reason
-            if hash_file(file) != key:  # or the old content's key would get the new one's values
-                raise InputError(f"{file} changed while it was being read. Run the command again.")
-            return outcome
-
-        outcomes = list(self._map(read, files, keys))
-        readable = [outcome for outcome in outcomes if isinstance(outcome, Loaded)]
-        with self._on_device():
-            values = self._describe(readable, descriptors) if readable else {}
-        return Described([o if isinstance(o, str) else "" for o in outcomes], values)
-
-    @contextmanager
-    def _on_device(self) -> Iterator[None]:
-        """Make the job's GPU this thread's current one, as kernels from libraries expect."""
-        with torch.cuda.device(self._device if self._device.type == "cuda" else -1):
-            yield
-
-    def _describe(self, keyframes: list[Loaded], descriptors: Sequence[Descriptor]) -> Values:
-        try:
-            return _stored(descriptors, stack(keyframes, self._size, self._device))
-        except (RuntimeError, MemoryError) as error:
-            if len(keyframes) == 1 or not is_out_of_memory(error):
-                raise
-        half = len(keyframes) // 2
-        self.batch_size = min(self.batch_size, half)
-        halves = [
-            self._describe(part, descriptors) for part in (keyframes[:half], keyframes[half:])
-        ]
-        return {d: join_rows([values[d] for values in halves]) for d in descriptors}
+    def _finished(self, future: Future[Described]) -> None:
+        if not future.cancelled() and not future.exception() and future.result().fitting:
+            self.batch_size = min(self.batch_size, future.result().fitting or 1)
+        self._room.release()
 
 
-def parts_of(descriptor: Descriptor) -> list[Descriptor]:
-    """The descriptor and all that it builds on."""
-    return [part for _, part in descriptor.walk() if isinstance(part, Descriptor)]
+def _can_fork(descriptors: Sequence[Descriptor]) -> bool:
+    """Others' code may not survive a fork, and each process would load its own weights."""
+    parts = [part for descriptor in descriptors for part in parts_of(descriptor)]
+    plain = all(type(part).__module__.startswith("hlf.") and not part.resources() for part in parts)
+    return plain and sys.platform == "linux" and not multiprocessing.current_process().daemon
 
 
-@torch.no_grad()
-def _stored(descriptors: Sequence[Descriptor], frames: Frames) -> Values:
-    for descriptor in descriptors:
-        values = frames[descriptor]
-        if values.ndim not in (2, 3) or len(values) != len(frames.images):
-            raise InputError(
-                f"{type(descriptor).__name__} gave the shape {tuple(values.shape)} for a batch of "
-                f"B = {len(frames.images)} keyframes. A descriptor gives (B, D) or (B, S, D)."
-            )
-    # Copies wait for the device, so they come after all the work is queued. NumPy has no bfloat16.
-    return {
-        d: (frames[d].float() if frames[d].dtype == torch.bfloat16 else frames[d]).cpu().numpy()
-        for d in descriptors
-    }
+def _start_process(parent: int) -> None:
+    torch.set_num_threads(1)  # the parent's OpenMP threads are not here
+    # Ctrl-C and Slurm's warnings are for the parent to act on.
+    for number in (signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2):
+        signal.signal(number, signal.SIG_IGN)
+
+    def end_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()

@@ -14,7 +14,7 @@ from safetensors.torch import load, save
 from hlf.cache.shards import bytes_to_rows, rows_to_bytes
 from hlf.cache.versions import digest
 from hlf.component import Learner, build
-from hlf.descriptors.workers import parts_of
+from hlf.descriptors.batches import parts_of
 from hlf.errors import InputError
 from hlf.files import replacing, write_json
 from hlf.models.region_types import RegionCutout

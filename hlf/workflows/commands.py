@@ -44,6 +44,8 @@ def describe_failure(error: BaseException) -> str | None:
         else:
             advice = "Check that the inputs are readable, and output= and cache= writable folders."
         return f"{where}{error.strerror or error}. {advice}"
+    if type(error).__name__ == "BrokenProcessPool":
+        return "A worker was killed, perhaps for lack of memory. The same command resumes."
     if is_out_of_memory(error):
         return "Out of memory. Close other jobs, or lower frames.size or detector.max_support."
     return None

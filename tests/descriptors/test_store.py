@@ -1,14 +1,17 @@
+import os
+import sys
 from dataclasses import dataclass
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from PIL import Image
 
-from hlf.descriptors import loading
+from hlf.descriptors import batches, loading, workers
 from hlf.descriptors.base import Descriptor
 from hlf.descriptors.features import Features
-from hlf.descriptors.pictures import Preview, decoded
+from hlf.descriptors.pictures import Miniature, Preview, decoded
 from hlf.descriptors.sizes import parse_size, typical_size
 from hlf.errors import InputError
 from hlf.workflows.sources import image_keyframes
@@ -113,3 +116,30 @@ def test_sizes_are_parsed_or_refused():
     for wrong in (352, "8x8", "4000x3000", "big"):
         with pytest.raises(InputError, match=r"frames\.size"):
             parse_size(wrong)
+
+
+@pytest.fixture
+def forking(monkeypatch):
+    """Two cores, and batches so small that a few files make a long job."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    monkeypatch.setattr(workers, "_CPU_BATCH_PIXELS", 2 * 32 * 32)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_a_long_job_runs_in_processes_that_end_with_it(files, tmp_path, forking, monkeypatch):
+    def load_and_sign(*arguments, **options):
+        (tmp_path / f"pid-{os.getpid()}").touch()
+        return loading.load(*arguments, **options)
+
+    monkeypatch.setattr(batches, "load", load_and_sign)
+    files[0].write_text("not a picture")
+    collection = image_keyframes([(file.name, file) for file in files])
+    features = Features.of(collection, (32, 32), tmp_path / "cache", torch.device("cpu"))
+    features, _ = features.described([Miniature()])
+    assert features[Miniature()][:, 0].tolist() == LEVELS[1:]
+    pids = [int(path.name[4:]) for path in tmp_path.glob("pid-*")]
+    assert pids
+    assert not any(map(psutil.pid_exists, pids))

@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hlf.descriptors import workers
+from hlf.descriptors import batches
 from hlf.workflows.commands import COMMANDS
 from hlf.workflows.config import compose
 from hlf.workflows.overrides import for_hydra, literal
@@ -51,7 +51,7 @@ from tests.scenes import QUICK, ROOT
 def test_bad_input_gets_one_message_before_any_keyframe_is_described(
     hlf, table, tmp_path, monkeypatch, arguments, message
 ):
-    monkeypatch.setattr(workers, "load", None)
+    monkeypatch.setattr(batches, "load", None)
     outcome = hlf("train", f"data.path={table}", "cache=cold", "output=out", *arguments, status=1)
     assert outcome.err.startswith("error: ")
     assert message in outcome.err

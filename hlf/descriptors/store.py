@@ -4,7 +4,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -72,9 +72,8 @@ class FeatureStore:
         with ExitStack() as stack:
             advance = stack.enter_context(self._observer.progress("Describing keyframes", total))
             writer = stack.enter_context(ThreadPoolExecutor(1))
-            workers = stack.enter_context(
-                closing(Workers(descriptors, self.size, self.device, total))
-            )
+            workers = Workers(descriptors, self.size, self.device, total)
+            stack.callback(workers.close)
             writes: deque[Future[None]] = deque()
 
             def is_done(index: int) -> bool:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 LARGE_FRAME = 500_000  # pixels; above standard definition, decoding outweighs all other work
 
+_SKIMMING_THREADS = 16  # the most that FFmpeg advises
 _INDEXED = {"mov", "matroska"}
 _STATE_THEIR_LENGTH = {*_INDEXED, "avi", "flv", "mxf"}
 _MAY_BE_SPLICED = {"mpeg", "mpegts"}
@@ -232,6 +233,8 @@ class Video:
         """Yield the frames in order, with only the timestamp of each that was skipped."""
         awaited: list[int] = []
         usual_size = 0.0
+        if self._threads != 1:  # a skipped frame takes a thread's turn, so few would be at work
+            stream.codec_context.thread_count = _SKIMMING_THREADS
         for packet in self._packets(container, stream):
             if packet is not None:
                 if packet.pts is None:

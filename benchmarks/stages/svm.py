@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 from sklearn.metrics import pairwise_distances
+from sklearn.metrics.pairwise import laplacian_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
@@ -44,12 +45,17 @@ def make_task(moments: torch.Tensor) -> Task:
     return Task(tuple(map(str, range(len(PREVALENCES)))), labels, folds)
 
 
-def peer_fit(block: Block, task: Task, svm: Svm) -> None:
-    """SVC has no Laplacian kernel, so it is given each gamma's matrix, computed once."""
+def peer_fit(
+    block: Block, task: Task, svm: Svm, precomputed: bool = False, refit: bool = True
+) -> None:
+    """SVC has no Laplacian kernel, so it is given a function, or each gamma's whole matrix."""
     rows = torch.arange(len(task.labels), device=task.labels.device)
     points = Space.fit([block]).points([block], rows).double().cpu().numpy()
     if block.distance == "l2":
         searches = [(points, SVC(), {"C": svm.costs, "gamma": svm.gammas})]
+    elif not precomputed:
+        kernels = [functools.partial(laplacian_kernel, gamma=gamma) for gamma in svm.gammas]
+        searches = [(points, SVC(kernel=kernel), {"C": svm.costs}) for kernel in kernels]
     else:
         distances = pairwise_distances(points, metric="manhattan", n_jobs=-1)
         searches = [
@@ -68,10 +74,12 @@ def peer_fit(block: Block, task: Task, svm: Svm) -> None:
             (GridSearchCV(model, grid, **options).fit(inputs, labels), inputs)
             for inputs, model, grid in searches
         ]
+        if not refit:
+            continue
         best, inputs = max(results, key=lambda result: result[0].best_score_)
         used = refitted[:, concept]
         final = SVC(kernel=best.estimator.kernel, **best.best_params_)
-        final.fit(inputs[used] if block.distance == "l2" else inputs[used][:, used], labels[used])
+        final.fit(inputs[used][:, used] if precomputed else inputs[used], labels[used])
 
 
 def measure(setup: Setup) -> Iterator[Row]:
@@ -84,16 +92,25 @@ def measure(setup: Setup) -> Iterator[Row]:
             svm.fit([moments], task)
         sizes = [task.fitted_rows(svm.negatives_per_positive, f).sum(0) for f in range(FOLDS)]
         fitted = torch.cat(sizes).double()
-        for stage, block, peer_name in (
-            ("SVM search, Gaussian", moments, "GridSearchCV(SVC)"),
-            ("SVM search, Laplacian", histograms, "GridSearchCV(SVC) on precomputed kernels"),
+        # Every gamma computes the same distances again, so one is timed and scaled.
+        middle, settings = Svm(gammas=svm.gammas[1:2]), len(svm.gammas)
+        one = timed(functools.partial(peer_fit, histograms, task, middle, refit=False))
+        gaussian, matrices = (
+            timed(functools.partial(peer_fit, block, task, svm, precomputed=block is histograms))
+            for block in (moments, histograms)
+        )
+        ours = [timed(functools.partial(svm.fit, [block], task)) for block in (moments, histograms)]
+        for stage, block, peer_name, peer in (
+            ("Gaussian", moments, "GridSearchCV(SVC)", gaussian),
+            ("Laplacian", histograms, "GridSearchCV(SVC), from one gamma", one.scaled(settings)),
+            ("Laplacian", histograms, "GridSearchCV(SVC) on precomputed kernels", matrices),
         ):
             yield Row(
-                stage,
+                f"SVM search, {stage}",
                 f"{count} x {block.values.shape[1]}, {len(PREVALENCES)} concepts",
-                timed(functools.partial(svm.fit, [block], task)),
+                ours[block is histograms],
                 peer_name,
-                timed(functools.partial(peer_fit, block, task, svm)),
+                peer,
                 remark=f"{len(svm.costs)}x{len(svm.gammas)} grid, {FOLDS} folds, all cores",
                 # Every fold's kernel is written and read once, after one pass for the distances.
                 bytes_moved=8 * len(svm.gammas) * float(fitted.square().sum()),

@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.harness import Row, Setup, cores, hardware, timed
+from hlf.errors import InputError
 from hlf.media.folders import find_media
 from hlf.workflows.job import choose_device
 
@@ -45,8 +46,11 @@ def main() -> None:
         one_core = name in PER_CORE and not on_gpu
         with tempfile.TemporaryDirectory() as scratch, cores(1 if one_core else None):
             setup = Setup(_photos(options.photos), tuple(options.counts), device, Path(scratch))
-            for row in importlib.import_module(f"benchmarks.stages.{name}").measure(setup):
-                print("|", " | ".join(_cells(row, limits)), "|", flush=True)
+            try:
+                for row in importlib.import_module(f"benchmarks.stages.{name}").measure(setup):
+                    print("|", " | ".join(_cells(row, limits)), "|", flush=True)
+            except (InputError, ImportError) as error:  # such as weights on an offline machine
+                print(f"| {name} | not run: {str(error).splitlines()[0]} |", flush=True)
 
 
 def _photos(folder: str | None) -> list[Path]:
@@ -76,7 +80,7 @@ def _cells(row: Row, limits: tuple[float, float] | None) -> Iterator[str]:
 
 
 def _duration(seconds: float) -> str:
-    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+    return f"{float(f'{seconds:.3g}'):g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from hlf.descriptors.features import Features
 from hlf.descriptors.mpeg7 import Mpeg7
 from hlf.workflows.sources import image_keyframes
 
-MOST_FRAMES = {"cpu": 512, "cuda": 5000}
+MOST_FRAMES = {"cpu": 1500, "cuda": 5000}
 REFERENCE_PARTS = 1.29  # times Higra's time
 
 

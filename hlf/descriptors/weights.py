@@ -5,6 +5,7 @@ import importlib.util
 import inspect
 import json
 import mmap
+import os
 import shlex
 import threading
 from collections.abc import Callable, Iterator
@@ -46,7 +47,7 @@ def locate(weights: str, *also_needed: str) -> Path:
             f'The model "{weights}" needs the transformers package. '
             'In hlf\'s folder, run: pip install ".[pretrained]"'
         )
-    folder = Path(weights).expanduser()
+    folder = Path(os.path.expanduser(weights))  # noqa: PTH111 (Path's can raise)
     if not folder.is_dir():
         folder = _from_hub(weights, also_needed)
     if missing := _missing(folder, also_needed):

@@ -11,6 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import hlf as api
 from hlf.descriptors import loading
+from hlf.workflows.config import compose
 from tests.descriptors.tiny_models import tiny_dinov2
 from tests.scenes import CONCEPTS, QUICK, SMALL, contents, read_metrics
 
@@ -148,6 +149,20 @@ def test_a_folder_per_concept_trains(hlf, table, tmp_path):
     assert list(read_metrics(tmp_path / "out")["concepts"]) == ["sky"]
     shutil.move("sorted/other", "sorted/path")
     assert 'cannot be called "path"' in train(hlf, "sorted", output="b", status=1).err
+
+
+def test_places365_trains_from_its_shipped_config(hlf, table, tmp_path, monkeypatch):
+    monkeypatch.setattr("torchvision.datasets.places365.download_and_extract_archive", None)
+    mapping = compose("train", ["data=places365"]).data.scenes
+    scenes = ["alley", *sorted({scene for listed in mapping.values() for scene in listed})]
+    root, labels = tmp_path / "places", pd.read_csv(table)
+    shutil.copytree(table.parent / "images", root / "val_256")
+    names = [f"/{scene[0]}/{scene} {number}" for number, scene in enumerate(scenes)]
+    (root / "categories_places365.txt").write_text("\n".join(names))
+    numbers = (labels["Snow"] * scenes.index("snowfield")).astype(str)
+    (root / "places365_val.txt").write_text("\n".join(labels["path"].str[7:] + " " + numbers))
+    hlf("train", "data=places365", f"data.root={root}", "output=out", *QUICK)
+    assert list(read_metrics(tmp_path / "out")["concepts"]) == ["Snow"]
 
 
 def test_awkward_names_stay_text_and_inside_the_output(hlf, own_table, tmp_path):

@@ -21,7 +21,7 @@ def train(hlf, table, *arguments, output="out", status=0):
 
 
 def test_the_demo_is_learned_and_says_that_it_is_synthetic(hlf, tmp_path):
-    outcome = hlf("train", "concept=sky", "thesaurus.k=100")
+    outcome = hlf("train", "concept=sky", "thesaurus.k=100", "cache=cold")
     assert "synthetic" in outcome.err
     assert "data.path=" in outcome.err
     assert "FAISS K-means on" in outcome.err

@@ -29,3 +29,8 @@ def is_out_of_memory(error: BaseException) -> bool:
     # Told by name, so that torch need not be imported. Its CPU allocator raises a RuntimeError.
     from_torch = type(error).__name__ == "OutOfMemoryError" or "can't allocate memory" in str(error)
     return from_torch or isinstance(error, MemoryError)
+
+
+def first_line(error: BaseException) -> str:
+    """A library's message as one sentence, to quote in one of ours."""
+    return (str(error).strip() or repr(error)).splitlines()[0].rstrip(".") + "."

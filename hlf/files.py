@@ -1,4 +1,4 @@
-"""Writing files so that a crash loses nothing and users' text stays text."""
+"""Users' paths, and writing files so that a crash loses nothing and their text stays text."""
 
 from __future__ import annotations
 
@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 
 PARTIAL_SUFFIX = ".partial"
 _FORMULA = r"(?='*[=+\-@\t\r])"
+
+
+def user_path(given: str | os.PathLike[str]) -> Path:
+    """A path with ``~`` expanded as by a shell, which leaves a name such as ``~old`` as it is."""
+    return Path(os.path.expanduser(given))  # noqa: PTH111 - Path's raises for unknown users
 
 
 def partial_name(path: Path) -> Path:

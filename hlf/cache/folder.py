@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from hlf.files import PARTIAL_SUFFIX, partial_name
+from hlf.files import PARTIAL_SUFFIX, partial_name, user_path
 
 ABOUT = "about.json"
 _KINDS = ("features", "videos", "encoders", "sizes", "unreadable", "demo")
@@ -22,7 +22,7 @@ def cache_folder(chosen: str | Path | None = None) -> Path:
     """The chosen folder, else ``$HLF_CACHE``, else ``hlf`` in the user's cache folder."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "hlf"
     folder = chosen or os.environ.get("HLF_CACHE") or default
-    return Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 (Path's can raise)
+    return user_path(folder).absolute()
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from hlf.data.cells import fold, number_concepts
 from hlf.data.collection import ABSENT, PRESENT, Collection
 from hlf.data.locating import locate, require_found
 from hlf.errors import InputError, suggest
-from hlf.media.folders import user_path
+from hlf.files import user_path
 
 
 class _Places(Places365):

@@ -16,7 +16,8 @@ from hlf.data.pooling import Traced, pool
 from hlf.data.ranges import read_range_table
 from hlf.data.tables import read_image_table
 from hlf.errors import InputError, suggest
-from hlf.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_hidden, user_path
+from hlf.files import user_path
+from hlf.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_hidden
 from hlf.observer import SILENT, Observer
 
 _TABLE_NAMES = ("labels.csv", "labels.tsv", "labels.xlsx")

@@ -10,14 +10,11 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
+from hlf.descriptors.look_up import look_up
+
 NEVER = torch.iinfo(torch.int32).max  # above the bits of every cost
 _OUTLIER = 8  # times an image's mean cost
 _PRUNE_AFTER = 2.5  # the shrinkage after which spent edges are worth a host synchronisation
-
-
-def take(values: Tensor, index: Tensor) -> Tensor:
-    """``values.take(index)``, but quicker, and for int32 indices too."""
-    return values.view(-1).index_select(0, index.view(-1)).view(index.shape)
 
 
 def positions(mask: Tensor) -> Tensor:
@@ -44,7 +41,7 @@ def is_ordinary(cost: Tensor, regions: Tensor | int, keep: int) -> Tensor:
 
 def break_pairs(parent: Tensor, ids: Tensor) -> tuple[Tensor, Tensor]:
     """Make a root of the first of two regions that chose each other. Also say which did."""
-    mutual = take(parent, parent) == ids
+    mutual = look_up(parent, parent) == ids
     return parent - (parent - ids).clamp_(min=0).mul_(mutual), mutual
 
 
@@ -59,10 +56,10 @@ def number_trees(parent: Tensor, ids: Tensor, size: int | None = None) -> tuple[
     starts = torch.arange(-1, len(ids) * size - 1, size, dtype=ids.dtype, device=ids.device)
     number += starts[:, None]
     for jump in range(max(depth - 1, 0).bit_length()):
-        parent, before = take(parent, parent), parent
+        parent, before = look_up(parent, parent), parent
         if jump > 1 and parent.is_cpu and torch.equal(parent, before):  # a GPU would have to wait
             break
-    return take(number, parent), size
+    return look_up(number, parent), size
 
 
 class RegionGraph:
@@ -97,7 +94,7 @@ class RegionGraph:
         linked, area = parent != ids, self.sums[0].float()
         # Large regions often share a tiny cheapest neighbour, and must not fuse through it. So a
         # link that is not returned ranks as if the neighbour had grown large already.
-        handicap = area / take(area, parent)
+        handicap = area / look_up(area, parent)
         parent, mutual = break_pairs(parent, ids)
         cost = bits.view(torch.float32) * handicap.mul_(~mutual).add_(1)
         parent = parent.where(linked, ids[:, :1])
@@ -131,7 +128,7 @@ class RegionGraph:
         new_ids = new_ids.long()
         sums = self.sums.new_zeros((4, len(new_ids), size))
         sums.view(4, -1).scatter_add_(1, new_ids.view(-1).expand(4, -1), self.sums.view(4, -1))
-        self.sums, self.edges = sums, take(new_ids, self.edges)
+        self.sums, self.edges = sums, look_up(new_ids, self.edges)
         return new_ids
 
     def _prune(self) -> None:
@@ -141,7 +138,7 @@ class RegionGraph:
         slot = torch.minimum(first, second).long().mul_(8).add_((total + (total >> 3)) & 7)
         own = torch.arange(len(slot), dtype=torch.int32, device=slot.device)
         # Which edge gets a contested slot varies on a GPU, but each pair keeps one edge or more.
-        holder = take(own.new_empty(8 * self.sums[0].numel()).scatter_(0, slot, own), slot)
-        needed = ((holder == own) | (take(total, holder) != total)) & (first != second)
+        holder = look_up(own.new_empty(8 * self.sums[0].numel()).scatter_(0, slot, own), slot)
+        needed = ((holder == own) | (look_up(total, holder) != total)) & (first != second)
         self.edges = self.edges.gather(1, positions(needed).expand(2, -1))
         self._pruned_at = self.size

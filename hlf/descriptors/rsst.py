@@ -17,6 +17,7 @@ import torch
 from torch import Tensor
 
 from hlf.descriptors.base import Descriptor, Frames
+from hlf.descriptors.look_up import look_up
 from hlf.descriptors.region_graph import (
     NEVER,
     RegionGraph,
@@ -25,7 +26,6 @@ from hlf.descriptors.region_graph import (
     number_trees,
     positions,
     region_ids,
-    take,
 )
 from hlf.errors import InputError
 
@@ -115,7 +115,7 @@ def _segment(images: Tensor, regions: int) -> Tensor:
     merges += [graph.merge_down_to(size) for size in _schedule(graph.size, regions)]
     labels = graph.sums[0].argsort(dim=1, descending=True, stable=True).argsort(dim=1)
     for new_ids in reversed(merges):
-        labels = take(labels, new_ids)
+        labels = look_up(labels, new_ids)
     return labels
 
 
@@ -160,9 +160,11 @@ def _lab(images: Tensor) -> Tensor:
     """
     to_linear, to_root = _lab_tables(images.device)
     levels = images.transpose(0, 1).to(torch.int32, memory_format=torch.contiguous_format)
-    red, green, blue = take(to_linear, levels)
+    red, green, blue = look_up(to_linear, levels)
     x, y, z = (
-        take(to_root, (red * r).add_(green, alpha=g).add_(blue, alpha=b).bitwise_right_shift_(14))
+        look_up(
+            to_root, (red * r).add_(green, alpha=g).add_(blue, alpha=b).bitwise_right_shift_(14)
+        )
         for r, g, b in _XYZ_OVER_WHITE
     )
     lab = torch.empty_like(levels)
@@ -218,4 +220,4 @@ def _edges(grid: Tensor) -> Tensor:
     bottom &= new_bottom
     starts = positions(across), positions(down)
     pixels = torch.cat([*starts, starts[0] + 1, starts[1] + grid.shape[2]])
-    return take(grid, pixels).view(2, -1).long()
+    return look_up(grid, pixels).view(2, -1).long()

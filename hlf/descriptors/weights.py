@@ -5,7 +5,6 @@ import importlib.util
 import inspect
 import json
 import mmap
-import os
 import shlex
 import threading
 from collections.abc import Callable, Iterator
@@ -17,7 +16,8 @@ import torch
 import xxhash
 from safetensors import SafetensorError
 
-from hlf.errors import InputError
+from hlf.errors import InputError, first_line
+from hlf.files import user_path
 
 CONFIG, PREPROCESSOR = "config.json", "preprocessor_config.json"
 _ONE_FILE, _SHARD_INDEX = "model.safetensors", "model.safetensors.index.json"
@@ -47,7 +47,7 @@ def locate(weights: str, *also_needed: str) -> Path:
             f'The model "{weights}" needs the transformers package. '
             'In hlf\'s folder, run: pip install ".[pretrained]"'
         )
-    folder = Path(os.path.expanduser(weights))  # noqa: PTH111 (Path's can raise)
+    folder = user_path(weights)
     if not folder.is_dir():
         folder = _from_hub(weights, also_needed)
     if missing := _missing(folder, also_needed):
@@ -136,7 +136,7 @@ def loading(weights: str) -> Iterator[Any]:
         yield transformers
     except (OSError, KeyError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
         raise InputError(
-            f'Cannot load the model "{weights}": {_first_line(error)} Fetch it again if it is '
+            f'Cannot load the model "{weights}": {first_line(error)} Fetch it again if it is '
             "damaged. It must be of a kind that transformers has built in."
         ) from error
     finally:
@@ -161,7 +161,7 @@ def _from_hub(name: str, also_needed: tuple[str, ...]) -> Path:
     except Exception as error:  # the network's errors have no common base across hub versions
         raise InputError(
             f'The weights "{name}" are not a folder, are not in the Hugging Face cache, and could '
-            f"not be downloaded: {_first_line(error)}\n"
+            f"not be downloaded: {first_line(error)}\n"
             "Check the name. If this machine is offline, run this on one that is not:\n"
             f"  hf download {shlex.quote(name)} --local-dir FOLDER\n"
             "Then copy FOLDER here, and give its path as the weights."
@@ -171,7 +171,3 @@ def _from_hub(name: str, also_needed: tuple[str, ...]) -> Path:
 def _missing(folder: Path, also_needed: tuple[str, ...]) -> list[str]:
     paths = [folder / name for name in (CONFIG, PREPROCESSOR, *tensor_files(folder), *also_needed)]
     return [path.name for path in paths if not (path.is_file() and path.stat().st_size)]
-
-
-def _first_line(error: Exception) -> str:
-    return (str(error).strip() or repr(error)).splitlines()[0].rstrip(".") + "."

@@ -36,14 +36,15 @@ def summarize(
         "judged": judged,
     }
     return {
-        "mean_ap": _plain(ap.nanmean()),
+        "mean_ap": plain(ap.nanmean()),
         "concepts": {
-            concept: {name: _plain(values[column]) for name, values in figures.items()}
+            concept: {name: plain(values[column]) for name, values in figures.items()}
             for column, concept in enumerate(concepts)
         },
     }
 
 
-def _plain(figure: Tensor) -> float | None:
+def plain(figure: Tensor) -> float | None:
+    """A figure as JSON holds it: ``None`` where it is undefined."""
     value = figure.item()
     return value if math.isfinite(value) else None

@@ -13,6 +13,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from hlf.errors import InputError
+from hlf.files import user_path
 
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
@@ -67,11 +68,6 @@ def find_media(inputs: Sequence[str | Path], exclude: Sequence[Path] = ()) -> Me
         kind = media.images if given.lower().endswith(IMAGE_SUFFIXES) else media.videos
         kind.append((given, Path(file)))
     return media
-
-
-def user_path(given: str | os.PathLike[str]) -> Path:
-    """A path with ``~`` expanded as by a shell, which leaves a name such as ``~old`` as it is."""
-    return Path(os.path.expanduser(given))  # noqa: PTH111 - Path's raises for unknown users
 
 
 def is_hidden(name: str) -> bool:

@@ -18,7 +18,8 @@ from hlf.data.collection import Collection, require_mostly_readable
 from hlf.descriptors.features import Features
 from hlf.descriptors.pictures import Preview, RegionMap, decoded
 from hlf.errors import InputError
-from hlf.media.folders import find_media, user_path
+from hlf.files import user_path
+from hlf.media.folders import find_media
 from hlf.models.storage import load_system, save_system
 from hlf.models.system import System
 from hlf.models.thesaurus import Thesaurus

@@ -1,7 +1,6 @@
 """Scoring a system on labelled keyframes, as train and eval both do."""
 
 import json
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from hlf.data.collection import PRESENT
 from hlf.descriptors.features import Features
-from hlf.evaluation.metrics import summarize
+from hlf.evaluation.metrics import plain, summarize
 from hlf.evaluation.ranking import average_precision, interpolated_precision, pr_curve
 from hlf.evaluation.shots import by_shot
 from hlf.files import write_csv, write_json
@@ -104,7 +103,3 @@ def show_metrics(job: Job) -> Metrics:
         job.observer.note(PICKED_NOTE)
     job.observer.note(f"Results are in {job.output}")
     return metrics
-
-
-def plain(figure: torch.Tensor) -> float | None:
-    return None if math.isnan(value := figure.item()) else value

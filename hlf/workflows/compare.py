@@ -12,8 +12,7 @@ from hlf.data.collection import UNJUDGED, Collection
 from hlf.errors import InputError
 from hlf.evaluation.shots import by_shot
 from hlf.evaluation.significance import compare
-from hlf.files import unguard_cell, write_json
-from hlf.media.folders import user_path
+from hlf.files import unguard_cell, user_path, write_json
 from hlf.report.terminal import print_table
 from hlf.workflows.job import Job
 from hlf.workflows.outputs import PLACE_COLUMNS

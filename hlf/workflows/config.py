@@ -12,7 +12,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from hlf.errors import InputError, suggest
+from hlf.errors import InputError, first_line, suggest
 from hlf.workflows.overrides import key_of, readable
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -39,7 +39,7 @@ def resolve(config: DictConfig, overrides: Sequence[str]) -> Settings:
     try:
         settings: Any = OmegaConf.to_container(config, resolve=True)
     except OmegaConfBaseException as error:
-        raise InputError(f"Cannot resolve {error.full_key}: {_first_line(error)}") from error
+        raise InputError(f"Cannot resolve {error.full_key}: {first_line(error)}") from error
     if "channels" not in settings:
         return settings
     for override in overrides:
@@ -94,13 +94,13 @@ def _explain(command: str, overrides: Sequence[str], error: Exception) -> str:
             hint = " For your own labels, use data.path=." * (key_of(override) == "data")
             return f"{override} is unknown. {suggest(value, options)}{hint}"
     if "Ambiguous value" in str(error):
-        return f"{_first_line(error)} Add -m to sweep over the values, or write a list as [a,b]."
+        return f"{first_line(error)} Add -m to sweep over the values, or write a list as [a,b]."
     if wrong := re.search(r"Could not (?:override|delete from config\.) '([^']+)'", str(error)):
         known = list(_keys(_compose(command, [o for o in groups if key_of(o) != wrong[1]])))
         same_leaf = [key for key in known if key.endswith(f".{wrong[1]}")]
         advice = suggest(wrong[1], same_leaf or known)
         return f'`hlf {command}` has no key "{wrong[1]}". {advice}'
-    return f"Cannot read the overrides {' '.join(map(readable, overrides))}: {_first_line(error)}"
+    return f"Cannot read the overrides {' '.join(map(readable, overrides))}: {first_line(error)}"
 
 
 def _keys(config: DictConfig, prefix: str = "") -> Iterator[str]:
@@ -163,7 +163,3 @@ def _full_channel(channel: Any, detector: Any) -> Settings:
         ],
         "detector": channel.get("detector", detector),
     }
-
-
-def _first_line(error: BaseException) -> str:
-    return str(error).strip().splitlines()[0].rstrip(".") + "."

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from hlf.cache.folder import cache_folder
 from hlf.errors import InputError
-from hlf.media.folders import user_path
+from hlf.files import user_path
 from hlf.observer import SILENT, Observer
 from hlf.workflows.config import Settings, number
 from hlf.workflows.overrides import run_name

@@ -10,10 +10,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from hlf.cache.claims import share_out
+from hlf.cache.claims import wait_for_one
 from hlf.errors import InputError
-from hlf.files import PARTIAL_SUFFIX, write_json
-from hlf.media.folders import RUN_RECORD, user_path
+from hlf.files import PARTIAL_SUFFIX, user_path, write_json
+from hlf.media.folders import RUN_RECORD
 from hlf.workflows.config import listed
 from hlf.workflows.overrides import PATHS
 
@@ -45,7 +45,7 @@ class RunFolder:
             remarks: Kept in the record.
         """
         identity = {**self._identity, "inputs": inputs}
-        _, claim = next(share_out([self.folder / ".claim"], Path, lambda _: False))
+        _, claim = wait_for_one([self.folder / ".claim"])
         with claim:
             earlier = self._require_same(identity)
             files = earlier.get("files") if inputs and earlier.get("inputs") == inputs else None

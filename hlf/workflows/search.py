@@ -14,7 +14,8 @@ from hlf.descriptors.features import Features
 from hlf.descriptors.image_text import ImageTextEmbedding
 from hlf.descriptors.pictures import Preview
 from hlf.errors import InputError
-from hlf.media.folders import IMAGE_SUFFIXES, user_path
+from hlf.files import user_path
+from hlf.media.folders import IMAGE_SUFFIXES
 from hlf.report.results import Results
 from hlf.report.terminal import print_table
 from hlf.workflows.detect import described_input, place

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hlf.evaluation.metrics import plain
 from hlf.files import write_csv
 from hlf.models.storage import save_system
 from hlf.models.system import Scores, System
@@ -16,7 +17,6 @@ from hlf.workflows.assessment import (
     Assessment,
     assess,
     picked_note,
-    plain,
     show_metrics,
     write_assessment,
 )

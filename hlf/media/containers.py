@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hlf.errors import InputError
 
@@ -49,12 +49,11 @@ def open_video(
     if not path.is_file():
         raise UnreadableVideoError(path, "there is no such file")
     limit = {"max_pixels": str(MAX_FRAME_PIXELS)}
+    # Tags need not be UTF-8. PyAV 19 allows for that, and has dropped the argument.
+    lenient: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
     try:
         container = av.open(
-            f"file:{path.absolute()}",
-            options=limit,
-            container_options=dict(_DEMUXING),
-            metadata_errors="replace",
+            f"file:{path.absolute()}", options=limit, container_options=dict(_DEMUXING), **lenient
         )
     except PermissionError as error:
         raise UnreadableVideoError(path, "permission denied") from error
@@ -68,7 +67,7 @@ def open_video(
             raise UnreadableVideoError(path, "it has no video stream")
         if not (streams := [each for each in streams if each.codec_context]):
             raise UnreadableVideoError(path, "FFmpeg has no decoder for its codec")
-        stream = max(streams, key=lambda each: each.width * each.height)
+        stream = max(streams, key=lambda each: each.codec_context.width * each.codec_context.height)
         codec = stream.codec_context
         codec.options = limit | ({} if deblock else {"skip_loop_filter": "all"})
         codec.thread_type, codec.thread_count = "AUTO", threads

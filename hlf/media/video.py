@@ -267,7 +267,8 @@ def _stamp(frame: VideoFrame, stream: VideoStream) -> int | None:
 
 
 def _is_worth_skimming(stream: VideoStream) -> bool:
-    return stream.codec_context.name == "h264" and stream.width * stream.height > LARGE_FRAME
+    codec = stream.codec_context
+    return codec.name == "h264" and codec.width * codec.height > LARGE_FRAME
 
 
 def _decode_packet(stream: VideoStream, packet: Packet | None) -> tuple[list[VideoFrame], bool]:

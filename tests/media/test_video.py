@@ -155,3 +155,13 @@ def test_a_name_is_only_a_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_video(tmp_path / "a.mp4", FOOTAGE[:5]).rename("concat:50%d café.mp4")
     assert find_shots("concat:50%d café.mp4")[0].end_s == pytest.approx(0.2)
+
+
+def test_tags_need_not_be_utf8(tmp_path):
+    def tag(stream):
+        stream.container.metadata["title"] = stream.metadata["title"] = "cafe?"
+
+    path = write_video(tmp_path / "a.mkv", FOOTAGE[:5], setup=tag)
+    assert path.read_bytes().count(b"cafe?") == 2
+    path.write_bytes(path.read_bytes().replace(b"cafe?", "café!".encode("latin-1")))
+    assert find_shots(path)[0].end_s == pytest.approx(0.2)

@@ -51,23 +51,23 @@ def write_video(path, frames, *, rate=RATE, codec="libx264", times=None, options
         options = {"preset": "superfast", "crf": "20"} if codec == "libx264" else {"b": "1500k"}
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=rate, options=options)
-        stream.height, stream.width = first.shape[:2]
-        stream.pix_fmt = "yuv420p"
-        stream.codec_context.thread_count = 1
+        encoder = stream.codec_context
+        encoder.height, encoder.width = first.shape[:2]
+        encoder.pix_fmt, encoder.thread_count = "yuv420p", 1
         if times is not None:
-            stream.codec_context.time_base = Fraction(1, 1000)
+            encoder.time_base = Fraction(1, 1000)
         if setup:
             setup(stream)
         # Untagged HD is shown as BT.709.
-        matrix = "ITU709" if stream.width >= 1280 or stream.height > 576 else "ITU601"
+        matrix = "ITU709" if encoder.width >= 1280 or encoder.height > 576 else "ITU601"
         converter = av.video.reformatter.VideoReformatter()
         for number, pixels in enumerate(chain([first], frames)):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
             frame = converter.reformat(
                 frame,
-                format=stream.pix_fmt,
+                format=encoder.pix_fmt,
                 dst_colorspace=matrix,
-                dst_color_range=stream.codec_context.color_range or "MPEG",
+                dst_color_range=encoder.color_range or "MPEG",
                 threads=1,
             )
             frame.pts = number if times is None else round(times[number] * 1000)

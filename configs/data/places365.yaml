@@ -3,7 +3,7 @@
 source: places365
 root: ~/.cache/places365
 # 0: only the 36,500 validation photos (about 500 MB), which hlf splits.
-# More: so many training photos of each scene too, out of an archive of 1.8 million.
+# More: so many training photos of each scene too, out of an archive of 1.8 million (26 GB).
 train_per_scene: 0
 # Model-labelled from the scenes' names. A concept is absent from every scene not listed for it.
 scenes:

@@ -4,7 +4,8 @@ import os
 import shutil
 import tarfile
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,9 @@ from hlf.data.collection import ABSENT, PRESENT, Collection
 from hlf.data.locating import locate, require_found
 from hlf.errors import InputError, suggest
 from hlf.files import user_path
+from hlf.observer import SILENT, Observer
+
+_SIZES = {"val": "500 MB", "train-standard": "26 GB"}
 
 
 class _Places(Places365):
@@ -24,28 +28,77 @@ class _Places(Places365):
     root: str | Path
 
     def _check_integrity(self, file: str, md5: str, download: bool) -> bool:
-        return Path(file).is_file()  # archives are still checked as they are downloaded
+        """A subset has lists of its own, so only the archive's checksum is compared."""
+        path = Path(file)
+        archive = path.with_name(self._DEVKIT_META[self.variant][0])
+        return path.is_file() and not _is_cut_short(path, archive)
 
-    def fetch_images(self) -> None:
-        """Unpack aside and rename, since torchvision takes a half-unpacked folder for whole."""
-        root, final = Path(self.root), Path(self.images_dir)
+    def download_devkit(self) -> None:
+        """The archive is kept, to check the lists against. Lists that are whole stay as well."""
+        root = Path(self.root)
+        archive = self._DEVKIT_META[self.variant][0]
+        with self._staging(".download-lists") as staging:
+            if (root / archive).is_file():  # not fetched again if its checksum is right
+                shutil.copyfile(root / archive, staging / archive)
+            super().download_devkit()
+            for file in staging.glob("*.txt"):
+                if not (kept := root / file.name).is_file() or _is_cut_short(
+                    kept, staging / archive
+                ):
+                    file.replace(kept)
+            with suppress(FileNotFoundError):
+                (staging / archive).replace(root / archive)
+
+    def fetch_images(self, observer: Observer) -> None:
+        final = Path(self.images_dir)
         if final.is_dir():
             return
-        with FileLock(root / ".download.lock"):
-            if final.is_dir():
-                return
-            staging = root / ".download"
+        observer.note(
+            f"Downloading the {self.split} archive of Places365, about {_SIZES[self.split]}, into "
+            f"{self.root}. Unpacking it takes as much room again."
+        )
+        with self._staging(".download"):
+            if not final.is_dir():  # another job may have fetched it meanwhile
+                self.download_images()
+                Path(self.images_dir).rename(final)
+
+    @contextmanager
+    def _staging(self, name: str) -> Iterator[Path]:
+        """Unpack aside and rename, since torchvision takes what is half unpacked for whole."""
+        root = Path(self.root)
+        staging = root / name
+        root.mkdir(parents=True, exist_ok=True)
+        with FileLock(root / f"{name}.lock"):
             for unfinished in staging.glob("*/"):
                 shutil.rmtree(unfinished)
+            staging.mkdir(exist_ok=True)
             self.root = str(staging)
-            self.download_images()
-            Path(self.images_dir).rename(final)
-            self.root = str(root)
+            try:
+                yield staging
+            finally:
+                self.root = str(root)
             shutil.rmtree(staging)
 
 
+def _is_cut_short(file: Path, archive: Path) -> bool:
+    """Whether a list ends without a scene, or is only the beginning of the one in the archive."""
+    content = file.read_bytes()
+    if len(content[-1000:].rstrip().rpartition(b"\n")[2].split()) < 2:
+        return True
+    with suppress(OSError, tarfile.TarError), tarfile.open(archive) as lists:
+        for member in lists:
+            longer = Path(member.name).name == file.name and member.size > len(content)
+            if longer and (whole := lists.extractfile(member)):
+                return whole.read(len(content)) == content
+    return False
+
+
 def read_places365(
-    root: Path | str, scenes: Mapping[str, Sequence[str]], *, train_per_scene: int = 0
+    root: Path | str,
+    scenes: Mapping[str, Sequence[str]],
+    *,
+    train_per_scene: int = 0,
+    observer: Observer = SILENT,
 ) -> Collection:
     """The 256x256 photos below ``root``, which are downloaded if they are missing.
 
@@ -62,10 +115,10 @@ def read_places365(
     try:
         validation = _Places(root, "val", small=True)
         concepts, by_scene = _scene_labels(scenes, validation.class_to_idx)
-        validation.fetch_images()
+        validation.fetch_images(observer)
         if train_per_scene:
             training = _Places(root, "train-standard", small=True)
-            training.fetch_images()
+            training.fetch_images(observer)
             seen = Counter[int]()
             for file, scene in training.imgs:
                 seen[scene] += 1

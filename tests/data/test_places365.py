@@ -1,3 +1,4 @@
+import tarfile
 from pathlib import Path
 from urllib.error import URLError
 
@@ -7,6 +8,7 @@ from torchvision.datasets import places365 as loader
 
 from hlf.data.places365 import read_places365
 from hlf.errors import InputError
+from hlf.observer import Observer
 from tests.data.label_files import by_concept, touch, write
 
 SCENES = {"Desert": ["desert/sand", "/d/desert_road"], "Road": "Desert_Road"}
@@ -31,6 +33,9 @@ def downloads(monkeypatch):
         asked.append(url.rpartition("/")[2])
         for name, text in ARCHIVES[asked[-1]].items():
             write(Path(root, name), text)
+        with tarfile.open(Path(root, asked[-1]), "w") as archive:  # torchvision leaves it there
+            for name in ARCHIVES[asked[-1]]:
+                archive.add(Path(root, name), name)
 
     monkeypatch.setattr(loader, "download_and_extract_archive", unpack)
     return asked
@@ -71,6 +76,42 @@ def test_an_interrupted_download_is_made_again(tmp_path, monkeypatch):
         read_places365(tmp_path, SCENES)
     monkeypatch.setattr(loader, "download_and_extract_archive", unpack)
     assert len(read_places365(tmp_path, SCENES)) == 3
+
+
+@pytest.mark.parametrize("name", ["places365_val.txt", "categories_places365.txt"])
+@pytest.mark.parametrize("length", [0, 9, 11, 13])
+def test_a_list_that_was_cut_short_is_unpacked_again(tmp_path, name, length):
+    read_places365(tmp_path, SCENES)
+    write(tmp_path / name, (tmp_path / name).read_text()[:length])
+    assert by_concept(read_places365(tmp_path, SCENES)) == {"Desert": "101", "Road": "100"}
+
+
+def test_half_unpacked_lists_are_never_read(tmp_path, monkeypatch):
+    def fail_midway(url, root, md5):
+        for name, text in ARCHIVES["filelist_places365-standard.tar"].items():
+            write(Path(root, name), text.splitlines()[0])
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="No space left"):
+        patch.setattr(loader, "download_and_extract_archive", fail_midway)
+        read_places365(tmp_path, SCENES)
+    assert len(read_places365(tmp_path, SCENES)) == 3
+
+
+def test_a_users_own_list_outlives_the_repair_of_another(tmp_path):
+    read_places365(tmp_path, SCENES)
+    write(tmp_path / "places365_val.txt", "v3.jpg 1\n")
+    write(tmp_path / "categories_places365.txt", "")
+    assert by_concept(read_places365(tmp_path, SCENES)) == {"Desert": "1", "Road": "0"}
+
+
+def test_the_size_is_said_before_the_download(tmp_path, downloads):
+    observer = Observer()
+    observer.note = downloads.append
+    for _ in range(2):
+        read_places365(tmp_path, SCENES, train_per_scene=1, observer=observer)
+    assert "26 GB" in downloads[-2]
+    assert downloads[-1] == "train_256_places365standard.tar"
 
 
 def test_the_config_holds_the_arguments(tmp_path):

@@ -17,13 +17,13 @@ _LABELS = {"P": PRESENT, "N": ABSENT, "S": UNJUDGED}
 _SHOT = re.compile(r"shot(\d+)_\d+")
 
 
-def read_ann(files: Sequence[Path], images: Path) -> Traced:
+def read_ann(files: Sequence[Path], images: Path, notes: list[str]) -> Traced:
     """Lines are ``tool annotator concept video folder/keyframe P|N|S``."""
     keyframes: dict[str, int] = {}
     spellings: dict[str, int] = {}
     entries: list[int] = []
     for index, file in enumerate(files):
-        for number, line in enumerate(read_text(file).splitlines(), 1):
+        for number, line in enumerate(read_text(file, notes).splitlines(), 1):
             if not (fields := line.split()):
                 continue
             if len(fields) < 6 or fields[-1].upper() not in _LABELS:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from hlf.data.cells import BLANK, number_concepts, number_distinct
+from hlf.data.cells import BLANK, fold, number_concepts, number_distinct
 from hlf.data.collection import ABSENT, PRESENT, Collection
-from hlf.data.locating import locate, require_found
+from hlf.data.locating import locate, locate_moved, require_found
 from hlf.data.pooling import Judgments, Traced, first_rows
 from hlf.data.text_files import read_text
 from hlf.errors import InputError
@@ -18,11 +18,11 @@ _FIELDS = {
     "categories": ("id", "name"),
     "annotations": ("image_id", "category_id"),
 }
-_KEPT = {*_FIELDS, *(field for fields in _FIELDS.values() for field in fields)}
+_KEPT = {"supercategory", *_FIELDS, *(field for fields in _FIELDS.values() for field in fields)}
 
 
-def read_coco(path: Path, images: Path | None) -> Traced:
-    document = _parse(path)
+def read_coco(path: Path, images: Path | None, notes: list[str]) -> Traced:
+    document = _parse(path, notes)
     image_ids, written = _fields(path, document, "images")
     category_ids, names = _fields(path, document, "categories")
     of_image, of_category = _fields(path, document, "annotations")
@@ -32,6 +32,7 @@ def read_coco(path: Path, images: Path | None) -> Traced:
     usual = [base / sub for base in (folder, folder.parent) for sub in (part, f"images/{part}")]
     usual += [folder, folder / "images", folder / "data", folder.parent / "images"]
     files = locate(written, [base for base in (images, *usual) if base and base.is_dir()])
+    files = locate_moved(files, written, [*filter(None, [images]), folder / "images"])
     advice = "Set data.images to the folder that holds them."
     require_found(files, written, lambda i: f"{path}, images[{i}]", advice)
     groups, distinct = number_distinct(files)
@@ -46,18 +47,26 @@ def read_coco(path: Path, images: Path | None) -> Traced:
         lambda i: f"{path}, annotations[{i}]",
     )
     labels = judgments.table(paths, concepts)
+    # Roboflow lists the project itself as a category, above the real ones.
+    parents = {
+        fold(parent)
+        for name, category in zip(names, document["categories"], strict=True)
+        if fold(parent := str(category.get("supercategory") or "")) != fold(name)
+    }
+    used = (labels == PRESENT).any(axis=0)
+    kept = [at for at, name in enumerate(concepts) if used[at] or fold(name) not in parents]
     labels[labels == BLANK] = ABSENT
     return Traced(
-        Collection.of({"path": paths, "file": distinct}, concepts, labels),
+        Collection.of({"path": paths, "file": distinct}, concepts, labels).with_concepts(kept),
         lambda keyframe, _: f"{path}, images[{firsts[keyframe]}]",
     )
 
 
-def _parse(path: Path) -> Any:
+def _parse(path: Path, notes: list[str]) -> Any:
     def without_outlines(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         return {key: value for key, value in pairs if key in _KEPT}  # they would take gigabytes
 
-    text = read_text(path)
+    text = read_text(path, notes)
     try:
         return json.loads(text, object_pairs_hook=without_outlines)
     except (ValueError, RecursionError) as error:

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from hlf.data.cells import BLANK, Column, fold, read_labels
+from hlf.data.cells import BLANK, Column, fold, heading, read_labels
 from hlf.data.collection import PRESENT
-from hlf.data.sheets import read_sheet
+from hlf.data.sheets import PATH_HEADINGS, has_own_headings, read_sheet
+from hlf.data.tags import read_tags
 from hlf.errors import InputError
 
 _KEYFRAME_COLUMNS = ("path", "split", "video", "shot", "start_s", "end_s", "picked")
@@ -17,6 +18,7 @@ _RANGE_COLUMNS = ("video", "start", "end", "split")
 _TAGS = ("concept", "concepts", "tags", "tag")
 _PERHAPS_TAGS = ("label", "labels", "keywords", "class", "classes", "category", "categories")
 _LABEL = ("label", "labels", "judgment", "judgement", "value", "present")
+_BOX = ("xmin", "ymin", "xmax", "ymax")
 _NOTES = ("note", "notes", "comment", "comments", "remark", "remarks", "description", "annotator")
 
 
@@ -45,7 +47,12 @@ class Table:
         if not blank.any():
             return self
         for column in filter(None, [*self.concepts, self.names]):
-            subject.refuse(blank & (column.values != ""), "names no file, but the row has labels.")
+            subject.refuse(
+                blank & (column.values != ""), "names no file, but the row has labels. Fill it in."
+            )
+        if "start" in self.reserved:
+            timed = self.reserved["start"].values != ""
+            subject.refuse(blank & timed, "names no file, but the row has times. Fill it in.")
         if blank.all():
             raise InputError(f'{self.path} names no file. Fill in its column "{subject.name}".')
 
@@ -64,17 +71,17 @@ class Table:
         """The position, concept and label of each mention in the column of names."""
         if self.names is None:
             raise InputError(f'{self.path} has no column "concept". Add one.')
+        positions, names = read_tags(self.names, log="path" not in self.reserved)
         if self.label is None:
-            positions, names = self.names.tags()
             return positions, names, np.full(len(names), PRESENT, dtype=np.int8)
         labels = read_labels([self.label], self.notes)[:, 0]
-        blank = self.names.values == ""
+        blank = np.bincount(positions, minlength=len(labels)) == 0
         self.names.refuse(blank & (labels != BLANK), "names no concept, but the row has a label.")
-        return np.flatnonzero(~blank), self.names.values[~blank].tolist(), labels[~blank]
+        return positions, names, labels[positions]
 
 
-def read_columns(path: Path, ignore: Sequence[str]) -> Table:
-    sheet = read_sheet(path)
+def read_columns(path: Path, ignore: Sequence[str], notes: list[str]) -> Table:
+    sheet = read_sheet(path, notes)
     if sheet.cells.empty:
         raise InputError(f"{path} has no rows below its header. Add a row for each image.")
     ignored = {fold(str(name)) for name in ignore}
@@ -84,10 +91,17 @@ def read_columns(path: Path, ignore: Sequence[str]) -> Table:
         if fold(str(name)) not in ignored
     ]
     table = Table(path)
-    of_images = any(fold(column.name) == "path" for column in columns)
+    if not has_own_headings(sheet.cells.columns) and (paths := _take(columns, PATH_HEADINGS)):
+        table.reserved["path"] = paths
+    headings = {fold(column.name) for column in columns}
+    of_images = "path" in {*headings, *table.reserved}
+    if not of_images and "video" not in headings:
+        raise InputError(f"data.ignore names the column of files in {path}. Take it off the list.")
+    if headings >= {*_BOX}:  # boxes that touch the edge would pass for labels of 0 and 1
+        columns = [c for c in columns if fold(c.name) not in (*_BOX, "width", "height")]
     others: list[Column] = []
     for column in columns:
-        key = fold(column.name) if of_images else fold(column.name).removesuffix("_s")
+        key = heading(column.name) if of_images else heading(column.name).removesuffix("_s")
         if key not in (_KEYFRAME_COLUMNS if of_images else _RANGE_COLUMNS):
             others.append(column)
         elif table.reserved.setdefault(key, column) is not column:

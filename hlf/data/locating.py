@@ -5,9 +5,11 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +17,8 @@ from numpy.typing import NDArray
 from hlf.data.cells import fold, number_distinct
 from hlf.errors import InputError
 from hlf.media.folders import IMAGE_SUFFIXES, walk
+
+_ELSEWHERE = re.compile(r"[/\\]|\.\.[/\\]|[A-Za-z][A-Za-z0-9]*:[/\\]")  # /, ../, C:\ or https://
 
 
 class _Folder:
@@ -75,6 +79,24 @@ def locate(written: Sequence[str] | NDArray[Any], bases: Sequence[Path]) -> NDAr
         find = _Finder(base).find
         files = [file or find(name) for file, name in zip(files, distinct, strict=True)]
     return np.array(files, dtype=object)[codes]
+
+
+def locate_moved(
+    files: NDArray[Any], written: Sequence[str] | NDArray[Any], folders: Sequence[Path]
+) -> NDArray[Any]:
+    """Fill in the ``files`` not yet found whose paths are another machine's, by name alone.
+
+    A name that several paths share is not looked for: it could be the wrong one's picture.
+    """
+    missing = [at for at in np.flatnonzero(files == "").tolist() if _ELSEWHERE.match(written[at])]
+    if not missing:
+        return files
+    names = {path: re.split(r"[/\\]|\?d=", path)[-1] for path in set(written)}
+    uses = Counter(map(fold, names.values()))
+    wanted = [names[written[at]] if uses[fold(names[written[at]])] == 1 else "" for at in missing]
+    found, moved = locate(wanted, folders), files.copy()
+    moved[missing] = np.where(found != "", found, locate([*map(unquote, wanted)], folders))
+    return moved
 
 
 def locate_stems(written: Sequence[str], folder: Path) -> NDArray[Any]:

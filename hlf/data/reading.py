@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +12,7 @@ from hlf.data.cells import fold
 from hlf.data.coco import read_coco
 from hlf.data.collection import Collection
 from hlf.data.concept_folders import read_concept_folders
+from hlf.data.exports import label_files
 from hlf.data.header import read_columns
 from hlf.data.pooling import Traced, pool
 from hlf.data.ranges import read_range_table
@@ -19,6 +21,7 @@ from hlf.errors import InputError, suggest
 from hlf.files import user_path
 from hlf.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_hidden
 from hlf.observer import SILENT, Observer
+from hlf.text_encoding import guesses
 
 _TABLE_NAMES = ("labels.csv", "labels.tsv", "labels.xlsx")
 
@@ -49,8 +52,12 @@ def read_collection(
     if images and not (images := user_path(images)).is_dir():
         raise InputError(f'data.images: "{images}" is not a folder. Check the path.')
 
-    def read_table(path: Path) -> list[Traced]:
-        table = read_columns(path, [ignore] if isinstance(ignore, str) else ignore)
+    def read_file(path: Path, notes: list[str]) -> list[Traced]:
+        if path.suffix.lower() == ".ann":
+            return [read_ann([path], images or path.parent, notes)]
+        if path.suffix.lower() == ".json":
+            return [read_coco(path, images, notes)]
+        table = read_columns(path, [ignore] if isinstance(ignore, str) else ignore, notes)
         absent = blank == "absent"
         if "path" in table.reserved:
             return read_image_table(table, blank_is_absent=absent, images=images)
@@ -60,21 +67,29 @@ def read_collection(
             )
         ]
 
+    def read(path: Path, notes: list[str]) -> list[Traced]:
+        if not path.is_dir():
+            return read_file(path, notes)
+        if benchmark := _read_benchmark(path, images, notes):
+            return [benchmark]
+        if files := label_files(path, notes):
+            return [_in_split(part, split) for f, split in files for part in read_file(f, notes)]
+        return [read_concept_folders(path, cache)]
+
     parts: list[Traced] = []
+    notes: list[str] = []
     for given in paths:
+        earlier = len(notes)
         try:
-            path = _labels_at(given)
-            if path.is_dir():
-                parts.append(_read_folder(path, images, cache))
-            elif path.suffix.lower() == ".ann":
-                parts.append(read_ann([path], images or path.parent))
-            elif path.suffix.lower() == ".json":
-                parts.append(read_coco(path, images))
-            else:
-                parts += read_table(path)
+            parts += read(_labels_at(given), notes)
         except PermissionError as error:
             raise InputError(f"Cannot open {error.filename}: {error.strerror}.") from error
-    return pool(parts)
+        except InputError as error:
+            if guessed := guesses(notes[earlier:]):
+                raise InputError(f"{error}\n{guessed[-1]}") from error
+            raise
+    collection = pool(parts)
+    return replace(collection, notes=(*dict.fromkeys(notes), *collection.notes))
 
 
 def select_concepts(collection: Collection, wanted: str | Sequence[str]) -> list[int]:
@@ -93,7 +108,8 @@ def select_concepts(collection: Collection, wanted: str | Sequence[str]) -> list
             selected += columns.values()
         else:
             left_out = [note for note in collection.notes if f'"{fold(name)}"' in fold(note)]
-            advice = " ".join([*left_out, suggest(name, collection.concepts)])
+            causes = dict.fromkeys([*left_out, *guesses(collection.notes)])
+            advice = " ".join([*causes, suggest(name, collection.concepts)])
             raise InputError(f'The labels have no concept "{name}". {advice}')
     return list(dict.fromkeys(selected))
 
@@ -128,18 +144,28 @@ def _labels_at(given: str | Path) -> Path:
     return tables[0] if tables else path
 
 
-def _read_folder(folder: Path, images: Path | None, cache: Path) -> Traced:
+def _read_benchmark(folder: Path, images: Path | None, notes: list[str]) -> Traced | None:
+    """The labels of a folder that is laid out as VOC's or TRECVID's."""
     if (folder / voc.LISTS).is_dir():
-        return voc.read_voc(folder, images)
+        return voc.read_voc(folder, images, notes)
     near = (*folder.glob("*.[aA][nN][nN]"), *folder.glob("*/*.[aA][nN][nN]"))
     if files := sorted(f for f in near if not any(map(is_hidden, f.relative_to(folder).parts))):
-        return read_ann(files, images or folder)
+        return read_ann(files, images or folder, notes)
     years = sorted(lists.parents[1] for lists in folder.glob(f"*/{voc.LISTS}"))
     if len(years) == 1:
-        return voc.read_voc(years[0], images)
+        return voc.read_voc(years[0], images, notes)
     if inner := years or sorted(folder.glob("annotations/*.json")):
         raise InputError(
             f"{folder} holds sets of labels. Name one or more in data.path: "
             + ", ".join(map(str, inner[:10]))
         )
-    return read_concept_folders(folder, cache)
+    return None
+
+
+def _in_split(part: Traced, split: str) -> Traced:
+    """With this split for the keyframes that have none of their own."""
+    if not split:
+        return part
+    keyframes = part.collection.keyframes
+    splits = keyframes["split"].mask(keyframes["split"] == "", split)
+    return Traced(replace(part.collection, keyframes=keyframes.assign(split=splits)), part.where)

@@ -1,27 +1,31 @@
 """The cells of a label table, from CSV, TSV or .xlsx as spreadsheets save them."""
 
 import csv
-import datetime
 import re
-import warnings
-import zipfile
-from collections.abc import Iterator
-from contextlib import closing, suppress
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hlf.data.text_files import check_size, read_text
+from hlf.data.cells import heading
+from hlf.data.text_files import read_text
+from hlf.data.workbooks import open_workbook
 from hlf.errors import InputError
 from hlf.files import unguard_cell
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 MAX_ROWS, MAX_CELLS = 20_000_000, 200_000_000
 _HEADER_WITHIN_ROWS = 100
+# What other programs call the column "path", the likeliest first.
+PATH_HEADINGS = (
+    *("filepath", "file_path", "file path", "image_path", "image path"),
+    *("filename", "file_name", "file name", "file", "image"),
+)
 
 
 @dataclass(frozen=True)
@@ -33,37 +37,28 @@ class Sheet:
             are left out. Columns are named as in the file, so a name may be blank or repeated.
         title: The rows above the header.
         delimiter: Between the cells of a text file; a comma for a workbook.
+        columns_at: Each column's position in the file. Empty ones without a name are left out.
     """
 
     cells: pd.DataFrame
     title: list[list[str]]
     delimiter: str
+    columns_at: list[int]
 
 
-def read_sheet(path: Path) -> Sheet:
-    """Read the table whose header names ``path``, or ``video`` and ``start``."""
+def read_sheet(path: Path, notes: list[str] | None = None) -> Sheet:
+    """Read the table whose header names ``path``, or ``video`` and ``start``.
+
+    An encoding other than UTF-8 is named in ``notes``.
+    """
     if path.suffix.lower() in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"{path}: hlf does not read {path.suffix}. Save it as .xlsx or CSV UTF-8.")
-    sheet = _read_workbook(path) if path.suffix.lower() in WORKBOOK_SUFFIXES else _read_csv(path)
-    if sheet is None:
-        raise InputError(
-            f'{path} has no header row that names "path" and labels. Start the table with a row '
-            'such as "path,sky,snow", or "video,start,end,concept" for time ranges.'
-        )
-    return sheet
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return _read_workbook(path)
+    return parse_csv(path, read_text(path, [] if notes is None else notes))
 
 
-def _header_position(top: list[list[str]]) -> int | None:
-    for position, row in enumerate(top):
-        names = {cell.strip().casefold() for cell in row} - {""}
-        ranges = "video" in names and not names.isdisjoint(("start", "start_s"))
-        if ranges or ("path" in names and len(names) > 1):
-            return position
-    return None
-
-
-def _read_csv(path: Path) -> Sheet | None:
-    text = read_text(path)
+def parse_csv(path: Path, text: str) -> Sheet:
     rows = max(text.count("\n"), text.count("\r"))
     if rows > MAX_ROWS or max(map(text.count, ",;\t")) > MAX_CELLS:
         raise _too_large(path)
@@ -73,9 +68,33 @@ def _read_csv(path: Path) -> Sheet | None:
             top = csv.reader(
                 lines[:_HEADER_WITHIN_ROWS], delimiter=delimiter, skipinitialspace=True
             )
-            if _header_position(list(top)) is not None:
-                return _tabulate(path, _csv_rows(path, lines, delimiter), delimiter, ragged=False)
-    return None
+            if _header_position(list(top)) is not None and (
+                sheet := _tabulate(path, _csv_rows(path, lines, delimiter), delimiter, ragged=False)
+            ):
+                return sheet
+    raise _no_header(path)
+
+
+def has_own_headings(row: Iterable[str]) -> bool:
+    """Whether this is a header in hlf's words, beside which "file" or "image" is just a column."""
+    names = _headings(row)
+    ranges = "video" in names and not names.isdisjoint(("start", "start_s"))
+    return ranges or ("path" in names and len(names) > 1)
+
+
+def _headings(row: Iterable[str]) -> set[str]:
+    return set(map(heading, row)) - {""}
+
+
+def _header_position(top: list[list[str]]) -> int | None:
+    own = (at for at, row in enumerate(top) if has_own_headings(row))
+    foreign = (
+        at
+        for name in PATH_HEADINGS
+        for at, names in enumerate(map(_headings, top))
+        if name in names and len(names) > 1
+    )
+    return next(chain(own, foreign), None)
 
 
 def _csv_rows(path: Path, lines: list[str], delimiter: str) -> Iterator[list[str]]:
@@ -94,47 +113,32 @@ def _csv_rows(path: Path, lines: list[str], delimiter: str) -> Iterator[list[str
         ) from None
 
 
-def _read_workbook(path: Path) -> Sheet | None:
-    import openpyxl
-
-    tables = {}
-    try:
-        with zipfile.ZipFile(path) as archive:
-            check_size(path, sum(member.file_size for member in archive.infolist()))
-        with (
-            warnings.catch_warnings(action="ignore", category=UserWarning),  # about styles
-            closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as workbook,
-        ):
-            for page in workbook.worksheets:
-                page.reset_dimensions()  # some programs state them wrongly
-                rows = (list(map(_as_text, row)) for row in page.iter_rows(values_only=True))
-                if page.sheet_state == "visible" and (
-                    sheet := _tabulate(path, rows, ",", ragged=True)
-                ):
-                    tables[page.title] = sheet
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # the zip and XML layers raise errors of every kind
-        raise InputError(
-            f"Cannot read {path} as a workbook: {error}. Save it again as .xlsx or CSV UTF-8."
-        ) from error
+def _read_workbook(path: Path) -> Sheet:
+    with open_workbook(path) as pages:
+        tables = {
+            page.name: sheet
+            for page in pages
+            if (sheet := _tabulate(path, page.rows(), ",", ragged=True, merged=page.merged))
+        }
+    own = {name: sheet for name, sheet in tables.items() if has_own_headings(sheet.cells.columns)}
+    tables = own or tables
+    if not tables:
+        raise _no_header(path)
     if len(tables) > 1:
         raise InputError(
             f"{path} has label tables on several sheets: {', '.join(tables)}. "
             "Hide all but one, or save each as a file and list those in data.path."
         )
-    return next(iter(tables.values()), None)
-
-
-def _as_text(value: Any) -> str:
-    if isinstance(value, datetime.timedelta):
-        minutes, seconds = divmod(value.total_seconds(), 60)
-        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
-    return "" if value is None else str(value)
+    return next(iter(tables.values()))
 
 
 def _tabulate(
-    path: Path, rows: Iterator[list[str]], delimiter: str, *, ragged: bool
+    path: Path,
+    rows: Iterator[list[str]],
+    delimiter: str,
+    *,
+    ragged: bool,
+    merged: Callable[[], list[tuple[int, int, int, int]]] = list,
 ) -> Sheet | None:
     """``ragged`` allows cells beyond the header, which in text mean an unquoted delimiter."""
     top = list(islice(rows, _HEADER_WITHIN_ROWS))
@@ -168,12 +172,23 @@ def _tabulate(
     if blocks:
         widened = [np.pad(b, ((0, 0), (0, width - b.shape[1])), constant_values="") for b in blocks]
         values = np.concatenate([*widened, values])
+    for left, first, right, last in merged():  # only the first of their cells holds the value
+        low, high = bisect_left(numbers, first), bisect_right(numbers, last)
+        if low < high and numbers[low] == first and left <= width:
+            values[low:high, left - 1 : right] = values[low, left - 1]
     header += [""] * (width - len(header))
     names = pd.Index(header, dtype=object)
     cells = pd.DataFrame(values, index=np.array(numbers, int), columns=names, dtype=object)
     used = [i for i, name in enumerate(header) if name or values[:, i].any()]
     title = [[unguard_cell(cell) for cell in row] for row in top[:position]]
-    return Sheet(cells if len(used) == width else cells.iloc[:, used], title, delimiter)
+    return Sheet(cells if len(used) == width else cells.iloc[:, used], title, delimiter, used)
+
+
+def _no_header(path: Path) -> InputError:
+    return InputError(
+        f'{path} has no header row that names "path" and labels. Start the table with a row '
+        'such as "path,sky,snow", or "video,start,end,concept" for time ranges.'
+    )
 
 
 def _too_large(path: Path) -> InputError:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from hlf.data.cells import BLANK, Column, number_concepts, number_distinct, read_labels
 from hlf.data.collection import ABSENT, PRESENT, UNJUDGED, Collection
 from hlf.data.header import Table
-from hlf.data.locating import locate, require_found
+from hlf.data.locating import locate, locate_moved, require_found
 from hlf.data.pooling import Judgments, Traced, merge_details, merge_labels, merge_picked
 from hlf.errors import InputError
 from hlf.media.folders import VIDEO_SUFFIXES
@@ -48,6 +48,7 @@ def read_image_table(table: Table, *, blank_is_absent: bool, images: Path | None
     paths = table.reserved["path"]
     details = _details(table)
     files = locate(paths.values, [table.path.parent, *filter(None, [images])])
+    files = locate_moved(files, paths.values, [*filter(None, [images])])
     advice = "Paths are relative to the table. Correct them, or set data.images to their folder."
     require_found(files, paths.values, paths.where, advice)
     groups, _ = number_distinct(files)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hlf.errors import InputError
+from hlf.text_encoding import decode
 
 MAX_BYTES = 10**9
 
@@ -15,15 +16,14 @@ def check_size(path: Path, size: int) -> None:
         )
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path) -> bytes:
     try:
         check_size(path, path.stat().st_size)
-        return path.read_bytes().decode("utf-8-sig")
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        line = len(error.object[: error.start + 1].splitlines())
-        raise InputError(
-            f"{path}, line {line}: this is not UTF-8 text. Save the file again as UTF-8 "
-            '(in a spreadsheet: "CSV UTF-8", or .xlsx).'
-        ) from None
+
+
+def read_text(path: Path, notes: list[str]) -> str:
+    """An encoding other than UTF-8 is named in ``notes``."""
+    return decode(read_bytes(path), path, notes)[0]

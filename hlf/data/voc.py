@@ -17,7 +17,7 @@ _LABELS = {"1": PRESENT, "-1": ABSENT, "0": UNJUDGED}  # 0: only objects marked 
 _PARTS = ("train", "val", "test", "trainval")
 
 
-def read_voc(root: Path, images: Path | None) -> Traced:
+def read_voc(root: Path, images: Path | None, notes: list[str]) -> Traced:
     lists = [
         (file, file.stem.removesuffix(f"_{part}"), part)
         for part in _PARTS
@@ -27,7 +27,7 @@ def read_voc(root: Path, images: Path | None) -> Traced:
     ids: dict[str, int] = {}
     entries: list[int] = []
     for index, (file, _, part) in enumerate(lists):
-        listed = _read_list(file)
+        listed = _read_list(file, notes)
         withheld = part == "test" and all(label == UNJUDGED for _, _, label in listed)
         if not withheld:
             for number, name, label in listed:
@@ -54,19 +54,18 @@ def read_voc(root: Path, images: Path | None) -> Traced:
     parts = np.array([part.replace("trainval", "") for _, _, part in lists], dtype=object)
     splits = agreed("split", parts[indices], keyframes, where)
     splits[splits == ""] = "train"
-    notes = []
     if len(set(splits)) == 1:
         splits[:] = ""
     elif "test" not in splits:
         splits[splits == "val"] = "test"
         notes.append(f"{root} has no test labels, so its val images are the test set.")
     columns = {"path": paths, "file": distinct, "split": splits}
-    return Traced(Collection.of(columns, concepts, labels, notes=notes), judgments.origin)
+    return Traced(Collection.of(columns, concepts, labels), judgments.origin)
 
 
-def _read_list(file: Path) -> list[tuple[int, str, int]]:
+def _read_list(file: Path, notes: list[str]) -> list[tuple[int, str, int]]:
     listed = []
-    for number, line in enumerate(read_text(file).splitlines(), 1):
+    for number, line in enumerate(read_text(file, notes).splitlines(), 1):
         if not (fields := line.strip().rsplit(maxsplit=1)):
             continue
         if len(fields) != 2 or fields[1] not in _LABELS:

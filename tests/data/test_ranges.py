@@ -72,7 +72,7 @@ def test_damaged_videos_are_passed_on(read_ranges):
         ("v.mp4,,8,sky,1,", "row 3.*needs a start"),
         ("v.mp4,-1,8,sky,1,", "row 3.*no clear time"),
         ("v.mp4,0,0:75,sky,1,", "row 3.*no clear time"),
-        ("v.mp4,0,00:00:08:12,sky,1,", "row 3.*no clear time"),
+        ("v.mp4,0,0:00:00:08:12,sky,1,", "row 3.*no clear time"),
         ('v.mp4,0,"1,234",sky,1,', "row 3.*no clear time"),
         ("v.mp4,3,9,SKY,0,", "at 3 s.*present in .*row 2, but absent in .*row 3"),
         ("v.mp4,9,12,sky,1,test", '"train" in .*row 2.*"test" in .*row 3'),
@@ -84,18 +84,91 @@ def test_faults_are_named_with_their_row(read_ranges, row, message):
         read_ranges(f"video,start,end,concept,label,split\nv.mp4,0,4,sky,1,train\n{row}")
 
 
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("v.mp4,4,6,", "names no concept, but the row has times"),
+        ("v.mp4,4,,;", "names no concept, but the row has times"),
+        ('v.mp4,4,6,""""', "names no concept, but the row has times"),
+        (",4,6,", "names no file, but the row has times"),
+        ('v.mp4,4,6,"snow, road"', "one concept or several"),
+        ("v.mp4,4,6,sky?", "present or not judged"),
+    ],
+)
+@pytest.mark.parametrize("label", ["", ",label"])
+def test_a_range_must_say_what_it_shows(read_ranges, row, message, label):
+    with pytest.raises(InputError, match=f"row 3.*{message}"):
+        read_ranges(f"video,start,end,concept{label}\nv.mp4,0,4,sky\n{row}")
+
+
+def test_concepts_as_people_type_them(read_ranges):
+    collection = read_ranges(
+        "video,start,end,concept\nv.mp4,0,4,sky.\nv.mp4,4,6,Sky!; stop  sign\n"
+        'v.mp4,6,30,"Washington, D.C.;"\nv.mp4,60,90,"stop sign,"'
+    )
+    assert by_concept(collection) == {
+        "sky": "1100",
+        "stop sign": "0101",
+        "Washington, D.C.": "0010",
+    }
+
+
+def test_a_label_judges_each_concept_of_its_row(read_ranges):
+    text = "video,start,end,concept,label\nv.mp4,0,4,sky; sea,1\nv.mp4,4,6,sea.,0"
+    assert by_concept(read_ranges(text)) == {"sky": "1...", "sea": "10.."}
+
+
+def test_a_range_that_starts_on_a_keyframe_covers_it_however_it_is_rounded(read_ranges):
+    text = "video,start,end,concept\nv.mp4,27.0004,69.0004,sky"
+    assert by_concept(read_ranges(text)) == {"sky": "0010"}
+
+
 def test_labels_under_another_heading_are_not_all_taken_as_present(read_ranges):
     with pytest.raises(InputError, match='"seen" seems to hold labels'):
         read_ranges("video,start,end,concept,seen\nv.mp4,0,4,sky,no")
 
 
-def test_ranges_label_the_shots_of_a_real_video(tmp_path):
-    with av.open(tmp_path / "v.mp4", "w") as container:
+@pytest.fixture(scope="module")
+def tape(tmp_path_factory):
+    """Three shots of two seconds, at 10 frames a second from timecode 10:00:00:00."""
+    path = tmp_path_factory.mktemp("tape") / "v.mov"
+    with av.open(path, "w") as container:
+        container.metadata["timecode"] = "10:00:00:00"
         stream = container.add_stream("mpeg4", rate=10, width=64, height=48)
         for colour in np.repeat([[200, 60, 60], [60, 90, 220], [90, 220, 90]], 20, axis=0):
             frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), colour, np.uint8))
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
-    collection = read(write(tmp_path / "ranges.csv", "video,start,end,concept\nv.mp4,2,4,sky"))
+    return path
+
+
+def read_log(tape, rows):
+    return read(write(tape.with_name("log.csv"), f"video,start,end,concept\n{rows}"))
+
+
+@pytest.mark.parametrize("times", ["2,4", "10:00:02:00,10:00:04:00", "10:00:02;00,0:04"])
+def test_ranges_label_the_shots_of_a_real_video(tape, times):
+    collection = read_log(tape, f"v.mov,{times},sky")
     assert by_concept(collection) == {"sky": "010"}
-    assert set(collection.keyframes["source"]) == {str(tmp_path / "v.mp4")}
+    assert set(collection.keyframes["source"]) == {str(tape)}
+
+
+@pytest.mark.parametrize(
+    ("times", "message"),
+    [
+        ("00:00:02:00,00:00:04:00", "beyond the video's end.*starts at timecode 10:00:00:00"),
+        ("09:59:59:00,10:00:04:00", "not after.*starts at timecode 10:00:00:00"),
+        ("10:00:02:00,10:00:03:24", "frames 0 to 9"),
+        ("10:00:02,10:00:04", "timecode with its frames"),
+    ],
+)
+def test_timecode_that_the_video_lacks(tape, times, message):
+    with pytest.raises(InputError, match=f"row 2.*{message}"):
+        read_log(tape, f"v.mov,{times},sky")
+
+
+def test_timecode_in_an_unreadable_video_stops_nothing(tape):
+    write(tape.with_name("bad.mov"), "no video")
+    collection = read_log(tape, "bad.mov,10:00:00:00,10:00:02:00,sky\nv.mov,4,6,sky")
+    assert by_concept(collection) == {"sky": "001"}
+    assert [item.path for item in collection.skipped] == ["bad.mov"]

@@ -60,6 +60,51 @@ def test_a_workbook_gives_the_text_of_its_cells(tmp_path):
     }
 
 
+@pytest.mark.parametrize(
+    ("value", "number_format", "text"),
+    [  # What LibreOffice exports, but for leading zeros, and for what the format hides.
+        (datetime.time(0, 12), "h:mm", "0:12"),
+        (datetime.time(1, 30), "[$-409]hh:mm;@", "1:30"),
+        (datetime.time(1, 30), 'h:mm" secs"', "1:30"),
+        (datetime.timedelta(hours=25, minutes=30), "[h]:mm", "25:30"),
+        (datetime.time(0, 12), "h:mm AM/PM", "12:12 AM"),
+        (datetime.time(0, 12), "h:mm:ss", "00:12:00"),
+        (datetime.time(0, 1, 2, 500_000), "mm:ss.0", "00:01:02.500"),
+        (datetime.time(1, 2, 3), "mm:ss", "01:02:03"),
+        (datetime.time(0, 12, 30), "h:mm", "0:12 (shown for 00:12:30)"),
+        (10000205, r"00\:00\:00\:00", "10:00:02:05"),
+        (130, '00":"00', "01:30"),
+        (130, "0.00", "130"),
+    ],
+)
+def test_times_are_read_as_the_workbook_shows_them(tmp_path, value, number_format, text):
+    book = openpyxl.Workbook()
+    book.active.append(["video", "start"])
+    book.active.cell(2, 2, value).number_format = number_format
+    book.save(tmp_path / "t.xlsx")
+    assert read_sheet(tmp_path / "t.xlsx").cells["start"].tolist() == [text]
+
+
+def test_a_merged_cell_fills_its_rows_below_the_header(tmp_path):
+    book = openpyxl.Workbook()
+    rows = [["Log"], ["video", "start", "concept"], ["v", 1, "sky"], [], [None, 2], [None, 3]]
+    for row in rows:
+        book.active.append(row)
+    for area in ("A1:C1", "A3:A6", "C3:C5", "C8:C9", "F3:G4"):
+        book.active.merge_cells(area)
+    book.save(tmp_path / "t.xlsx")
+    assert read_sheet(tmp_path / "t.xlsx").cells.to_numpy().tolist() == [
+        ["v", "1", "sky"],
+        ["v", "2", "sky"],
+        ["v", "3", ""],
+    ]
+
+
+def test_a_list_of_files_on_another_sheet_is_no_second_table(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", a=[["file", "by"]], b=[["path", "sky"], ["a.jpg", 1]])
+    assert list(read_sheet(path).cells) == ["path", "sky"]
+
+
 def test_tables_on_two_sheets_are_ambiguous(tmp_path):
     rows = [["path", "sky"], ["a.jpg", 1]]
     with pytest.raises(InputError, match="several sheets: train, test"):
@@ -69,8 +114,7 @@ def test_tables_on_two_sheets_are_ambiguous(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("t.csv", b"path,sky\r\na,1\r\n\xe9,0", "line 3: this is not UTF-8.*CSV UTF-8"),
-        ("t.csv", "path,sky".encode("utf-16"), "line 1: this is not UTF-8"),
+        ("t.csv", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not text in a known encoding.*CSV UTF-8"),
         ("t.csv", b"", "no header row"),
         ("t.csv", b"a.jpg,1\nb.jpg,0", "no header row"),
         ("t.csv", b"path,tags\na.jpg,sky,road", "row 2 has 3 cells"),

@@ -31,6 +31,50 @@ def test_spellings_of_labels(tmp_path, words):
     assert by_concept(read_table(tmp_path, text)) == {"sky": "10."}
 
 
+@pytest.mark.parametrize(
+    "words",
+    ["Sí No", "si N", "sim não", "oui non", "O N", "Ja Nein", "J N", "j nee", "V F", "tak nie"],
+)
+def test_yes_and_no_in_other_languages(tmp_path, words):
+    text = "path,sky\na.jpg,{0}\nb.jpg,{1}\nc.jpg,{0}".format(*words.split())
+    assert by_concept(read_table(tmp_path, text)) == {"sky": "101"}
+
+
+@pytest.mark.parametrize("yes", ["P", "Y"])
+def test_s_is_skipped_in_a_table_that_spells_yes_otherwise(tmp_path, yes):
+    text = f"path,sky,rare\na.jpg,{yes},N\nb.jpg,N,S"
+    assert by_concept(read_table(tmp_path, text)) == {"sky": "10", "rare": "0."}
+
+
+def test_initials_of_people_are_no_labels(tmp_path):
+    assert by_concept(read_table(tmp_path, "path,sky,by\na.jpg,1,J\nb.jpg,0,O")) == {"sky": "10"}
+
+
+def test_a_stray_full_stop_makes_no_concept_but_names_keep_their_marks(tmp_path):
+    text = 'path,class\na.jpg,sky.; misc.\nb.jpg,Sky\nc.jpg,"tench, Tinca tinca"'
+    assert by_concept(read_table(tmp_path, text)) == {
+        "sky": "110",
+        "misc.": "100",
+        "tench, Tinca tinca": "001",
+    }
+
+
+@pytest.mark.parametrize("words", ["1.000e+00 0E+00", "\uff11 \uff10", "✔\ufe0f 0\u200b"])
+def test_labels_as_programs_and_other_keyboards_write_them(tmp_path, words):
+    text = "path,sky\na.jpg,{}\nb.jpg,{}".format(*words.split())
+    assert by_concept(read_table(tmp_path, text)) == {"sky": "10"}
+
+
+def test_a_tag_that_looks_like_another_is_the_same(tmp_path):
+    text = "path,tags\na.jpg,sky\nb.jpg,\uff53\uff4b\uff59\nc.jpg,sky\u200b"
+    assert by_concept(read_table(tmp_path, text)) == {"sky": "111"}
+
+
+def test_headings_with_units(tmp_path):
+    row = read_table(tmp_path, "path,Start (s),End S,sky\na.jpg,0,1,1").keyframes.iloc[0]
+    assert (row["start_s"], row["end_s"]) == (0, 1)
+
+
 def test_minus_one_is_absent_where_nothing_else_is(tmp_path):
     collection = read_table(tmp_path, "path,sky\na.jpg,+1\nb.jpg,-1")
     assert by_concept(collection) == {"sky": "10"}
@@ -128,6 +172,12 @@ def test_times_with_grouped_digits(tmp_path, time):
     ("text", "message"),
     [
         ("path,sky\na.jpg,1\nb.jpg,O\nc.jpg,0", 'row 3, column "sky": "O" is no label'),
+        ("path,sky\na.jpg,S\nb.jpg,N", 'row 2.*"S" could mean yes .* or skipped'),
+        ("path,sky\na.jpg,s\nb.jpg,", 'row 2.*"s" could mean yes'),
+        ("path,sky,sea\na.jpg,1,não\nb.jpg,0,S", 'row 3, column "sea": "S" could mean yes'),
+        ("path,sky\na.jpg,sí\nb.jpg,S\nc.jpg,0", 'row 3.*"S" could mean yes'),
+        ("path,concept,label\na.jpg,sky,N\nb.jpg,sky,S", 'row 3.*"S" could mean yes'),
+        ("path,sky\na.jpg,Y\nb.jpg,N\nc.jpg,O", 'row 4.*"O" is no label'),
         ("path,sky\na.jpg,x\nb.jpg,\nc.jpg,xx", 'row 4, column "sky": "xx"'),
         ("path,sky\na.jpg,1\nb.jpg,0.5", 'row 3, column "sky": "0.5"'),
         ("path,sky,sea\na.jpg,1,0\nb.jpg,-1,1", 'row 3.*"-1" could mean absent or not judged'),

@@ -1,106 +1,121 @@
 """The label table of ``hlf shots``, which grows with the videos and never loses a label."""
 
-from __future__ import annotations
-
-import codecs
-import csv
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from hlf.cache.claims import wait_for_one
+from hlf.data.cells import heading
 from hlf.data.collection import Collection
-from hlf.data.sheets import read_sheet
+from hlf.data.editable import ChangedError, EditableTable
 from hlf.data.videos import export_names, export_picture, is_exported
 from hlf.errors import InputError
-from hlf.files import guard_cell, replacing
+from hlf.files import write_text
+from hlf.observer import SILENT, Observer
 
 TABLE_NAME = "labels.csv"
+LISTED_NAME = ".listed"  # every picture that has had a row, so that a deleted row stays deleted
 
 _OWN_COLUMNS = ("path", "video", "shot", "start_s", "end_s")
 # An exported keyframe's name holds its video's content and its time, which say what it shows.
 _EXPORTED = re.compile(r"[^/]+-([0-9a-f]{8})(?:\.\w{8})?/[^/]+_(\d{8,})(?:\.\w{8})?\.jpg")
 
 
-@dataclass
-class _Table:
-    """The file's cells, and how a spreadsheet last wrote them."""
-
-    header: list[str] = field(default_factory=lambda: list(_OWN_COLUMNS))
-    rows: list[list[str]] = field(default_factory=list)
-    title: list[list[str]] = field(default_factory=list)
-    delimiter: str = ","
-    decimal_mark: str = "."
-    encoding: str = "utf-8"
-
-    def column(self, name: str) -> int:
-        """A column's position. A new one is added at the right."""
-        names = [known.casefold() for known in self.header]
-        if name.casefold() in names:
-            return names.index(name.casefold())
-        self.header.append(name)
-        for row in self.rows:
-            row.append("")
-        return len(names)
-
-    def lines(self) -> list[list[str]]:
-        return [list(row) for row in (*self.title, self.header, *self.rows)]
-
-
 def update_shot_table(
-    collection: Collection, folder: Path, concepts: Sequence[str]
+    collection: Collection, folder: Path, concepts: Sequence[str], observer: Observer = SILENT
 ) -> tuple[Path, int]:
     """Export the keyframes that ``read_videos`` gave, and list the new ones in the table.
 
     Rows are never removed or pointed at another picture. Those of a video that was renamed or
     moved follow it. Returns the table's path and the number of rows added.
     """
-    path, home = folder / TABLE_NAME, folder.resolve()
-    if reserved := [name for name in concepts if name.strip().casefold() in _OWN_COLUMNS]:
+    path = folder / TABLE_NAME
+    if reserved := [name for name in concepts if heading(name) in _OWN_COLUMNS]:
         raise InputError(f'"{reserved[0]}" is a column of {TABLE_NAME}. Rename that concept.')
-    table = _read(path) if path.exists() else _Table()
-    before = table.lines()
-    picture_at, video_at, shot_at, start_at, end_at = map(table.column, _OWN_COLUMNS)
-    for concept in concepts:
-        table.column(concept.strip())
+    _, claim = wait_for_one([folder / f".{TABLE_NAME}.claim"])
+    with claim:
+        while True:
+            try:
+                with suppress(ChangedError):  # start again from what the user has just saved
+                    return path, _update(collection, path, concepts, observer)
+            except InputError as error:
+                raise InputError(f"{error} The file was left as it is.") from error
 
-    showing: dict[tuple[str, ...] | None, list[list[str]]] = defaultdict(list)
-    for row in table.rows:
-        showing[_what_it_shows(row[picture_at])].append(row)
+
+def _update(collection: Collection, path: Path, concepts: Sequence[str], observer: Observer) -> int:
+    table, home = _read(path), path.parent.resolve()
+    picture_at, *_ = map(table.column, [*_OWN_COLUMNS, *map(str.strip, concepts)])
+    old_rows, record = len(table.rows), path.with_name(LISTED_NAME)
+    present = {_slashed(row[picture_at]) for row in table.rows}
+    ever = _ever_listed(record, table)
+    pictures, left_out = _list_keyframes(table, collection, home, ever - present)
+    table.save()
+
+    for cached, picture in pictures:
+        if not is_exported(picture):
+            export_picture(cached, picture)
+    # A spreadsheet that has the table open will save it without the new rows.
+    is_open = any(path.with_name(f).exists() for f in (f".~lock.{path.name}#", f"~${path.name}"))
+    rows = table.rows[:old_rows] if is_open else table.rows
+    _write_listed(record, ever | {_slashed(row[picture_at]) for row in rows})
+    for note in table.notes:
+        observer.note(note)
+    if left_out:
+        observer.note(
+            f"{left_out:,} keyframe(s) stay out of {path}, since their rows were deleted. To list "
+            f"them again, empty the file {record}."
+        )
+    return len(table.rows) - old_rows
+
+
+def _list_keyframes(
+    table: EditableTable, collection: Collection, home: Path, gone: set[str]
+) -> tuple[list[tuple[Path, Path]], int]:
+    """Give each keyframe a row, unless it had one among the pictures that are ``gone``.
+
+    Returns the cached and the exported picture of the old rows, and how many are left out.
+    """
+    picture_at, video_at, shot_at, start_at, end_at = map(table.column, _OWN_COLUMNS)
+    cells = table.rows
+    decimal_mark = "," if any("," in row[start_at] + row[end_at] for row in cells) else "."
+    showing: dict[tuple[str, ...] | None, list[int]] = defaultdict(list)
+    for row, own in enumerate(cells):
+        showing[_what_it_shows(own[picture_at])].append(row)
     keyframes = list(collection.keyframes.itertuples())
     names = export_names(collection)
     videos = {
         source: os.path.relpath(source, home) for source in {k.source for k in keyframes} if source
     }
     current = {(_what_it_shows(name), videos[keyframes[at].source]) for at, name in names.items()}
-    listed, added = {_slashed(row[picture_at]) for row in table.rows}, 0
+    listed, deleted = {_slashed(row[picture_at]) for row in cells}, set(map(_what_it_shows, gone))
+    pictures, left_out = [], 0
     for at, name in names.items():
         keyframe, shows = keyframes[at], _what_it_shows(name)
         video, cached = videos[keyframe.source], Path(keyframe.file)
-        rows = [row for row in showing[shows] if _slashed(row[video_at]) == video] or [
-            row for row in showing[shows] if (shows, _slashed(row[video_at])) not in current
+        video_of = {row: _slashed(cells[row][video_at]) for row in showing[shows]}
+        rows = [row for row in video_of if video_of[row] == video] or [
+            row for row in video_of if (shows, video_of[row]) not in current
         ]
-        if rows and not is_exported(picture := home / _slashed(rows[0][picture_at])):
-            export_picture(cached, picture)
-        if not rows:
-            name = export_picture(cached, home / name).relative_to(home).as_posix()
-            if name in listed:
-                continue
-            rows = [[""] * len(table.header)]
-            rows[0][picture_at] = name
-            table.rows += rows
+        if rows:
+            pictures.append((cached, home / _slashed(cells[rows[0]][picture_at])))
+        elif shows in deleted:
+            left_out += 1
+        elif (
+            name := export_picture(cached, home / name).relative_to(home).as_posix()
+        ) not in listed:
+            rows = [table.add_row()]
+            table.set(rows[0], picture_at, name)
             listed.add(name)
-            added += 1
         for row in rows:
-            if (_slashed(row[video_at]), row[shot_at]) != (video, keyframe.shot):
-                row[video_at], row[shot_at] = video, keyframe.shot
+            if (_slashed(cells[row][video_at]), cells[row][shot_at]) != (video, keyframe.shot):
+                table.set(row, video_at, video)
+                table.set(row, shot_at, keyframe.shot)
                 for column, time_s in ((start_at, keyframe.start_s), (end_at, keyframe.end_s)):
-                    row[column] = str(round(time_s, 3)).replace(".", table.decimal_mark)
-    if table.lines() != before or not path.exists():
-        _write(path, table)
-    return path, added
+                    table.set(row, column, str(round(time_s, 3)).replace(".", decimal_mark))
+    return pictures, left_out
 
 
 def _slashed(path: str) -> str:
@@ -112,31 +127,31 @@ def _what_it_shows(path: str) -> tuple[str, ...] | None:
     return match.groups() if match else None
 
 
-def _read(path: Path) -> _Table:
-    advice = "It was left as it is: choose another output folder, or move the file away."
+def _read(path: Path) -> EditableTable:
+    advice = "Or choose another output folder, or move the file away."
     try:
-        sheet = read_sheet(path)
+        table = EditableTable(path, list(_OWN_COLUMNS))
     except InputError as error:
         raise InputError(f"{error} {advice}") from error
-    header = list(sheet.cells.columns)
-    names = [name.casefold() for name in header]
+    names = [heading(name) for name in table.header]
     if unclear := [name for name in _OWN_COLUMNS[:3] if names.count(name) != 1]:
         raise InputError(
-            f'{path} is not a table from hlf shots, which has one column "{unclear[0]}". {advice}'
+            f'{path} is not a table from hlf shots. Give it one column "{unclear[0]}". {advice}'
         )
-    rows = sheet.cells.to_numpy().tolist()
-    times = [at for at, name in enumerate(names) if name in _OWN_COLUMNS[3:]]
-    decimal_mark = "," if any("," in row[at] for row in rows for at in times) else "."
-    with path.open("rb") as file:  # Excel needs the mark to read accents
-        encoding = "utf-8-sig" if file.read(3) == codecs.BOM_UTF8 else "utf-8"
-    return _Table(header, rows, sheet.title, sheet.delimiter, decimal_mark, encoding)
+    return table
 
 
-def _write(path: Path, table: _Table) -> None:
-    with (
-        replacing(path.resolve()) as partial,
-        partial.open("w", encoding=table.encoding, errors="backslashreplace", newline="") as file,
-    ):
-        writer = csv.writer(file, delimiter=table.delimiter)
-        for line in table.lines():
-            writer.writerow(c if re.fullmatch(r"[-+][\d.,]*", c) else guard_cell(c) for c in line)
+def _ever_listed(record: Path, table: EditableTable) -> set[str]:
+    """For a table without a record, the pictures beside it are the record."""
+    if not record.exists():
+        folder = record.parent
+        pictures = () if table.is_new else folder.glob("*/*.jpg")
+        # Written at once: the pictures of a run that is then killed must not count as listed.
+        _write_listed(record, (picture.relative_to(folder).as_posix() for picture in pictures))
+    if table.is_new:
+        return set()
+    return set(record.read_text(encoding="utf-8", errors="replace").splitlines())
+
+
+def _write_listed(record: Path, names: Iterable[str]) -> None:
+    write_text(record, "".join(f"{name}\n" for name in sorted(names) if _what_it_shows(name)))

@@ -26,7 +26,7 @@ def labelled_keyframes(job: Job, *, text: bool) -> Collection:
     if choice("data.source", data.pop("source"), ("files", "places365")) == "places365":
         from hlf.data.places365 import read_places365
 
-        return read_places365(**data)
+        return read_places365(**data, observer=job.observer)
     if is_demo := data["path"] is None:
         from hlf.data.demo import demo_table
 

@@ -85,7 +85,7 @@ def _time_as_shown(time: datetime.timedelta, codes: str) -> str:
     minutes, milliseconds = divmod(round(time.total_seconds() * 1000), 60_000)
     hours, minutes = divmod(minutes, 60)
     whole = f"{hours:02}:{minutes:02}:{milliseconds / 1000:06.3f}".removesuffix(".000")
-    if "s" in codes or "h" not in codes:
+    if "s" in codes or not re.search(r"h\]?:m", codes):
         return whole
     if "am/pm" in codes:
         return f"{(hours - 1) % 12 + 1}:{minutes:02} {'AM' if hours < 12 else 'PM'}"

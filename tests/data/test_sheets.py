@@ -62,13 +62,14 @@ def test_a_workbook_gives_the_text_of_its_cells(tmp_path):
 
 @pytest.mark.parametrize(
     ("value", "number_format", "text"),
-    [  # What LibreOffice exports, but for leading zeros, and for what the format hides.
+    [  # The times that LibreOffice exports, except where the format hides a part.
         (datetime.time(0, 12), "h:mm", "0:12"),
         (datetime.time(1, 30), "[$-409]hh:mm;@", "1:30"),
         (datetime.time(1, 30), 'h:mm" secs"', "1:30"),
         (datetime.timedelta(hours=25, minutes=30), "[h]:mm", "25:30"),
         (datetime.time(0, 12), "h:mm AM/PM", "12:12 AM"),
         (datetime.time(0, 12), "h:mm:ss", "00:12:00"),
+        (datetime.time(0, 12), 'h"h"mm', "00:12:00"),
         (datetime.time(0, 1, 2, 500_000), "mm:ss.0", "00:01:02.500"),
         (datetime.time(1, 2, 3), "mm:ss", "01:02:03"),
         (datetime.time(0, 12, 30), "h:mm", "0:12 (shown for 00:12:30)"),

@@ -1,5 +1,9 @@
 """K-means through FAISS, giving real members in place of centroids."""
 
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -7,15 +11,20 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-_GPU_SCRATCH_BYTES = 256 << 20
+from hlf.models import clustering
+
+# On macOS FAISS and PyTorch each bring an OpenMP runtime, and the two crash one process.
+_APART = sys.platform == "darwin"
 
 
 def faiss_device(device: torch.device) -> torch.device:
     """The job's GPU if this build of FAISS can use it, else the CPU."""
-    import faiss
+    if device.type == "cuda":
+        import faiss
 
-    usable = device.type == "cuda" and (device.index or 0) < faiss.get_num_gpus()
-    return device if usable else torch.device("cpu")
+        if (device.index or 0) < faiss.get_num_gpus():
+            return device
+    return torch.device("cpu")
 
 
 def cluster_members(
@@ -26,32 +35,30 @@ def cluster_members(
     Returns:
         ``(k,)`` rows of distinct vectors, or fewer if there are not that many.
     """
-    import faiss
-
     points = vectors.cpu().contiguous().numpy()
     # Flat regions repeat a lot, and copies among the starting points would leave clusters empty.
     rows, copies = _distinct(points)
     if len(rows) <= k:
         return torch.from_numpy(rows)
     points = points[rows] if len(rows) < len(points) else points
-    if device.type == "cuda":
-        resources, config = faiss.StandardGpuResources(), faiss.GpuIndexFlatConfig()
-        resources.setTempMemory(_GPU_SCRATCH_BYTES)
-        config.device = device.index or 0  # Kmeans(gpu=n) would take every GPU
-        index = faiss.GpuIndexFlatL2(resources, points.shape[1], config)
-    else:
-        index = faiss.IndexFlatL2(points.shape[1])
-    clustering = faiss.Clustering(points.shape[1], k)
-    clustering.niter, clustering.seed = iterations, seed % 2**31
-    # By default FAISS keeps only 256 points for each centroid.
-    clustering.min_points_per_centroid, clustering.max_points_per_centroid = 1, len(points) // k + 1
-    clustering.train(points, index, weights=copies.astype(np.float32))
-    distance, cluster = (column[:, 0] for column in index.search(points, 1))
+    problem = points, copies.astype(np.float32), k, iterations, seed
+    gpu = (device.index or 0) if device.type == "cuda" else None
+    distance, cluster = _apart(*problem) if _APART else clustering.nearest_centroids(*problem, gpu)
     nearest_first = np.argsort(distance, kind="stable")
     members = nearest_first[np.unique(cluster[nearest_first], return_index=True)[1]]
     # A cluster that emptied in the last step goes to the worst served point.
     spare = nearest_first[~np.isin(nearest_first, members)][::-1][: k - len(members)]
     return torch.from_numpy(rows[np.concatenate([members, spare])])
+
+
+def _apart(points: NDArray[Any], weights: NDArray[Any], *numbers: int) -> tuple[Any, Any]:
+    """Not through multiprocessing, whose child would import the user's script, and so PyTorch."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder, "given.npz"), points=points, weights=weights)
+        command = [sys.executable, "-P", clustering.__file__, folder, *map(str, numbers)]
+        subprocess.run(command, check=True)
+        with np.load(Path(folder, "found.npz")) as found:
+            return found["arr_0"], found["arr_1"]
 
 
 def _distinct(points: NDArray[np.float32]) -> tuple[NDArray[np.intp], NDArray[Any]]:

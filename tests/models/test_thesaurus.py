@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -91,3 +93,19 @@ def test_large_sets_are_sampled_as_in_the_paper(relevant, most, counts):
 def test_more_types_than_regions_is_refused():
     with pytest.raises(InputError, match=r"thesaurus\.k=9 .* 8 regions"):
         fitted(random_sets(0, 2, 4, 5), k=9)
+
+
+def test_on_macos_faiss_runs_in_another_process_with_the_same_result():
+    code = """
+import sys, torch
+from hlf.models import kmeans
+points, cpu = torch.rand(500, 8, generator=torch.Generator().manual_seed(0)), torch.device("cpu")
+def members():
+    return kmeans.cluster_members(points, 9, iterations=5, seed=1, device=kmeans.faiss_device(cpu))
+kmeans._APART = True
+apart = members()
+assert "faiss" not in sys.modules
+kmeans._APART = False
+assert len(apart) == 9 and torch.equal(apart, members())
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -11,9 +12,9 @@ from pathlib import Path
 import torch
 
 from benchmarks.harness import Row, Setup, cores, hardware, timed
+from hlf.devices import choose_device, working_on
 from hlf.errors import InputError
 from hlf.media.folders import find_media
-from hlf.workflows.job import choose_device
 
 STAGES = (
     *("decoding", "rsst", "mpeg7", "extraction", "frame_features", "thesaurus", "mlp", "svm"),
@@ -35,8 +36,22 @@ def main() -> None:
     options = parser.parse_args()
     device = choose_device(options.device)
     if options.check:
-        tests = [sys.executable, "-m", "pytest", "-q", "-n", "4", "-k", device.type]
-        subprocess.run(tests, cwd=Path(__file__).parents[1], check=True)
+        _check(device)
+    with working_on(device):  # the clock waits for the current GPU
+        _measure(options, device)
+
+
+def _check(device: torch.device) -> None:
+    tests, settings = [sys.executable, "-m", "pytest", "-q", "-n", "4"], dict(os.environ)
+    if device.type == "cuda":  # the tests take the first GPU that they can see
+        visible = settings.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(device.index + 1))))
+        gpus = visible.split(",")
+        settings["CUDA_VISIBLE_DEVICES"] = ",".join([gpus.pop(device.index), *gpus])
+    chosen = ["-m", "cuda"] if device.type == "cuda" else ["-k", "cpu"]
+    subprocess.run([*tests, *chosen], cwd=Path(__file__).parents[1], env=settings, check=True)
+
+
+def _measure(options: argparse.Namespace, device: torch.device) -> None:
     on_gpu = device.type == "cuda"
     limits = _limits(device) if on_gpu else None
     print(hardware(device), end="\n\n")

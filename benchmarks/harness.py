@@ -95,7 +95,7 @@ class Row:
 
 def timed(call: Callable[[], object], *, budget_s: float = 0.5) -> Timing:
     """Time a call, repeating it while the budget lasts. A repeated call's first run is dropped."""
-    process, stop, cuda = psutil.Process(), threading.Event(), torch.cuda.is_available()
+    process, stop, cuda = psutil.Process(), threading.Event(), torch.cuda.is_initialized()
     before = peak = process.memory_info().rss
 
     def watch() -> None:

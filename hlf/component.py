@@ -75,7 +75,7 @@ def _check_settings(kind: type, settings: Mapping[str, Any]) -> None:
             options = get_args(types[name])
             valid, wording = value in options, "one of " + ", ".join(map(str, options))
         else:
-            declared = getattr(types[name], "__name__", str(types[name]))
+            declared = own.__name__ if isinstance(own := types[name], type) else str(own)
             allowed, wording = _PLAIN_TYPES.get(declared, ((type(value),), ""))
             valid = type(value) in allowed
         if not valid:

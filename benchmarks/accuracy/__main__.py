@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.accuracy import studies
 from benchmarks.accuracy.baselines import Bench
 from hlf.cache.folder import cache_folder
-from hlf.workflows.job import choose_device
+from hlf.devices import choose_device
 
 STUDIES = {
     "systems": studies.systems,

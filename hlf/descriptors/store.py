@@ -1,5 +1,6 @@
 """The feature cache: descriptors' values by content, filled by all the jobs that need them."""
 
+import functools
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -16,6 +17,7 @@ from hlf.cache.claims import Claim, share_out
 from hlf.cache.folder import ABOUT
 from hlf.cache.shards import Keys, LostRows, Shards, Slots, bytes_to_rows, join_rows, rows_to_bytes
 from hlf.cache.versions import code_version, digest
+from hlf.descriptors.agreement import require_agreement
 from hlf.descriptors.base import Descriptor, Size
 from hlf.descriptors.batches import Described, parts_of
 from hlf.descriptors.loading import load
@@ -68,6 +70,9 @@ class FeatureStore:
         remaining = {i: count for i, chunk in enumerate(chunks) if (count := len(lacking(chunk)))}
         if not remaining:
             return 0
+        if self.device.type == "cuda":
+            key_of = functools.partial(descriptor_key, size=self.size)
+            require_agreement(descriptors, key_of, self.size, self.device, self.cache)
         total, done_here = sum(remaining.values()), 0
         with ExitStack() as stack:
             advance = stack.enter_context(self._observer.progress("Describing keyframes", total))

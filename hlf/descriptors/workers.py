@@ -14,10 +14,12 @@ import torch
 
 from hlf.descriptors.base import Descriptor, Size
 from hlf.descriptors.batches import Described, describe_files, parts_of
+from hlf.devices import cores
 
 _WORKING_BYTES_PER_PIXEL = 600
 _CPU_BATCH_PIXELS = 420_000  # larger batches fall out of the processor's caches
 _GPU_WORKERS = 3  # one computes while the others decode and copy
+_MOST_DECODERS = 16  # more only queue for the interpreter
 _BATCHES_WORTH_A_PROCESS = 8
 
 
@@ -46,7 +48,10 @@ class Workers:
         else:
             threads = max(1, self._cores // count)
             self._pool = ThreadPoolExecutor(count, "", torch.set_num_threads, (threads,))
-        self._decoders = ThreadPoolExecutor(self._cores)
+        # Launchers limit PyTorch's threads, which says nothing of the cores that can feed a GPU.
+        self._decoders = ThreadPoolExecutor(min(cores(), _MOST_DECODERS) if on_gpu else 1)
+        if on_gpu:  # PyTorch loads its solvers at their first use, which fails if two threads do
+            torch.linalg.cholesky_ex(torch.ones(1, 1, device=device))
         self._room = threading.Semaphore(2 * count)
 
     def submit(

@@ -191,9 +191,11 @@ def same_rows(masks: Tensor) -> list[list[int]]:
 
 def submatrices(matrix: Tensor, rows: Tensor) -> Tensor:
     """``(B, n, n)`` parts of a square matrix, from ``(B, n)`` indices."""
-    if matrix.is_cuda:
-        return matrix[rows[:, :, None], rows[:, None]]
     parts = matrix.new_empty(*rows.shape, rows.shape[1])
+    if matrix.is_cuda:  # in few launches, but not one: an entry's index is twice its size
+        for strip, some in zip(parts.chunk(16, 1), rows.chunk(16, 1), strict=True):
+            strip.copy_(matrix.take(rows[:, None].add(some[:, :, None], alpha=len(matrix))))
+        return parts
     for part, index in zip(parts, rows, strict=True):  # in strips that stay in the cache
         for strip, some in zip(part.split(64), index.split(64), strict=True):
             torch.gather(matrix.index_select(0, some), 1, index.expand_as(strip), out=strip)

@@ -17,6 +17,7 @@ from PIL import Image
 from hlf.data.collection import Collection, require_mostly_readable
 from hlf.descriptors.features import Features
 from hlf.descriptors.pictures import Preview, RegionMap, decoded
+from hlf.devices import choose_device, working_on
 from hlf.errors import InputError
 from hlf.files import user_path
 from hlf.media.folders import find_media
@@ -25,9 +26,10 @@ from hlf.models.system import System
 from hlf.models.thesaurus import Thesaurus
 from hlf.observer import SILENT
 from hlf.report.overlay import overlay
+from hlf.report.terminal import Terminal
 from hlf.workflows.config import compose, resolve
 from hlf.workflows.detect import chosen_concepts
-from hlf.workflows.job import Job, choose_device
+from hlf.workflows.job import Job
 from hlf.workflows.outputs import results_of, table_of
 from hlf.workflows.overrides import literal
 from hlf.workflows.sources import image_keyframes, media_keyframes
@@ -132,7 +134,8 @@ class Model:
 
     @contextmanager
     def _cache(self) -> Iterator[Path]:
-        with nullcontext(self.cache) if self.cache else tempfile.TemporaryDirectory() as folder:
+        cache = nullcontext(self.cache) if self.cache else tempfile.TemporaryDirectory()
+        with working_on(self.system.device), cache as folder:
             yield Path(folder)
 
     @contextmanager
@@ -168,9 +171,8 @@ def load(
 ) -> Model:
     """Open a saved model. The arguments are those of ``hlf detect``."""
     weights = None if backbone is None else os.fspath(backbone)
-    system = load_system(
-        user_path(folder), choose_device(device), trust_code=trust_code, backbone=weights
-    )
+    chosen = choose_device(device, Terminal())
+    system = load_system(user_path(folder), chosen, trust_code=trust_code, backbone=weights)
     return Model(system, None if cache is None else user_path(cache).absolute())
 
 
@@ -197,14 +199,14 @@ def train(
         "concept": concepts if isinstance(concepts, str) else list(concepts),
         **({} if data is None else {"data.path": _listed(data)}),
     }
-    job = _job("train", {**settings, **(overrides or {}), **keys})
-    if job.settings["output"] is not None:
-        train_into_folder(job)
-        system = load_system(job.output, job.device, trust_code=True)
-        return Model(system, job.cache, json.loads((job.output / "metrics.json").read_bytes()))
-    system = build_system(job.settings)
-    trained = fit(job, system, Preparation(job, system).dataset())
-    return Model(system, job.cache, trained.assessment.metrics)
+    with _job("train", {**settings, **(overrides or {}), **keys}) as job:
+        if job.settings["output"] is not None:
+            train_into_folder(job)
+            system = load_system(job.output, job.device, trust_code=True)
+            return Model(system, job.cache, json.loads((job.output / "metrics.json").read_bytes()))
+        system = build_system(job.settings)
+        trained = fit(job, system, Preparation(job, system).dataset())
+        return Model(system, job.cache, trained.assessment.metrics)
 
 
 def search(
@@ -213,16 +215,14 @@ def search(
     """Shots and images with their ``score`` for a sentence or an example image, best first."""
     from hlf.workflows.search import COLUMN, find
 
-    results = find(
-        _job("search", {"query": query, "input": _listed(inputs), **(overrides or {}), **keys})
-    )
+    settings = {"query": query, "input": _listed(inputs), **(overrides or {}), **keys}
+    with _job("search", settings) as job:
+        results = find(job)
     table = _shot_table(results.shots, results.scores)
     return table.sort_values(COLUMN, ascending=False, kind="stable", ignore_index=True)
 
 
 def _job(command: str, keys: Mapping[str, Any]) -> Job:
-    from hlf.report.terminal import Terminal
-
     overrides = [
         key if key.startswith("~") else f"{key}={value if key in _GROUPS else literal(value)}"
         for key, value in keys.items()

@@ -3,6 +3,7 @@
 import copy
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -76,14 +77,21 @@ def group_options(group: str) -> list[str]:
     return sorted(file.stem for file in (CONFIGS / group).glob("*.yaml"))
 
 
-def _compose(command: str, overrides: Sequence[str]) -> DictConfig:
+@contextmanager
+def own_hydra(name: str) -> Iterator[Any]:
+    """Hydra, set up for hlf's configs."""
     callers = GlobalHydra.instance().hydra  # hlf.train may be called from another Hydra program
     GlobalHydra.instance().clear()
     try:
-        with hydra.initialize_config_dir(str(CONFIGS), version_base="1.3"):
-            return hydra.compose(command, list(overrides))
+        with hydra.initialize_config_dir(str(CONFIGS), name, version_base="1.3"):
+            yield GlobalHydra.instance().hydra
     finally:
         GlobalHydra.instance().hydra = callers
+
+
+def _compose(command: str, overrides: Sequence[str]) -> DictConfig:
+    with own_hydra(command):
+        return hydra.compose(command, list(overrides))
 
 
 def _explain(command: str, overrides: Sequence[str], error: Exception) -> str:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from hlf.cache.folder import cache_folder
+from hlf.devices import choose_device, working_on
 from hlf.errors import InputError
 from hlf.files import user_path
 from hlf.observer import SILENT, Observer
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Job:
-    """One run of a command.
+    """One run of a command. As a context, it works on its device from when that is first needed.
 
     Attributes:
         overrides: Those from which ``settings`` were composed.
@@ -34,6 +35,13 @@ class Job:
     overrides: Sequence[str] = ()
     observer: Observer = SILENT
     swept: Sequence[str] | None = field(default=None, kw_only=True)
+    _scope: ExitStack = field(default_factory=ExitStack, init=False, repr=False)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._scope.close()
 
     @property
     def output(self) -> Path:
@@ -50,7 +58,9 @@ class Job:
 
     @functools.cached_property
     def device(self) -> torch.device:
-        return choose_device(self.settings["device"])
+        device = choose_device(self.settings["device"], self.observer)
+        self._scope.enter_context(working_on(device))
+        return device
 
     def path(self, key: str) -> Path | None:
         """The path that a dotted key holds, if any."""
@@ -65,21 +75,3 @@ def output_folder(command: str, chosen: str | None, overrides: Sequence[str]) ->
         return user_path(str(chosen))
     name = run_name(overrides)
     return Path("runs", name if name and command == "train" else f"{command},{name}".rstrip(","))
-
-
-def choose_device(setting: object) -> torch.device:
-    import torch
-
-    match = re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", str(setting))
-    if not match:
-        raise InputError(f"device={setting} is unknown. Choose auto, cpu, cuda or cuda:N.")
-    if match[0] == "cpu" or (match[0] == "auto" and not torch.cuda.is_available()):
-        return torch.device("cpu")
-    index, count = int(match[1] or 0), torch.cuda.device_count()
-    if index >= count:
-        found = f"only {count} GPU(s), numbered from 0" if count else "no GPU"
-        raise InputError(
-            f"device={setting} was asked for, but PyTorch finds {found}. "
-            "Use device=auto or device=cpu, or check the driver with nvidia-smi."
-        )
-    return torch.device("cuda", index)

@@ -31,7 +31,8 @@ def run(command: str, arguments: Sequence[str]) -> None:
 
     from hlf.report.terminal import Terminal
 
-    COMMANDS[command].load()(Job(command, settings, overrides, Terminal()))
+    with Job(command, settings, overrides, Terminal()) as job:
+        COMMANDS[command].load()(job)
 
 
 def help_text(command: str, arguments: Sequence[str]) -> str:

@@ -12,6 +12,7 @@ from typing import Any, TextIO
 from unittest import mock
 
 from hlf.cache.claims import wait_for_one
+from hlf.devices import cores, usable_gpus
 from hlf.errors import InputError
 from hlf.report.terminal import Terminal
 
@@ -22,7 +23,7 @@ _last_gpu = 0
 
 def jobs_at_once(device: str) -> int:
     """One for each GPU that jobs may use or, with none, for each core."""
-    return _gpu_count(device) or (1 if str(device).startswith("cuda") else _cores())
+    return len(usable_gpus(device)) or cores()
 
 
 @contextmanager
@@ -41,7 +42,7 @@ def place_on_node(
             os.environ.pop(VISIBLE_GPUS, None)
             os.environ.update({} if visible_gpus is None else {VISIBLE_GPUS: visible_gpus})
             os.environ.setdefault("OMP_NUM_THREADS", "1")
-            stack.enter_context(wait_for_one([folder / f"core{i}" for i in range(_cores())])[1])
+            stack.enter_context(wait_for_one([folder / f"core{i}" for i in range(cores())])[1])
         elif launcher.endswith("JoblibLauncher"):
             stack.enter_context(redirect_stdout(_Titled(sys.stdout, title)))
             stack.enter_context(redirect_stderr(_Titled(sys.stderr, title)))
@@ -58,19 +59,19 @@ def gpu_slot(device: str, folder: Path) -> Iterator[str]:
     A job's number would not do: jobs take different times, so two would meet on one GPU.
     """
     global _last_gpu
-    if not (count := _gpu_count(device)):
+    if ":" in device or not (gpus := usable_gpus(device)):
         yield device
         return
-    import torch
-
     # A worker keeps to its GPU if it can, since each that it has touched holds memory for it.
-    order = [(_last_gpu + step) % count for step in range(count)]
+    order = sorted(gpus, key=lambda index: index != _last_gpu)
     at, claim = wait_for_one([folder / f"gpu{index}" for index in order])
     _last_gpu = order[at]
     with claim:
         try:
             yield f"cuda:{order[at]}"
         finally:
+            import torch
+
             torch.cuda.empty_cache()
 
 
@@ -136,17 +137,3 @@ class _Titled(io.TextIOBase):
         self._stream.write("".join(f"[{self._title}] {line}\n" for line in lines if line.strip()))
         self._stream.flush()
         return len(text)
-
-
-def _gpu_count(device: str) -> int:
-    if device not in ("auto", "cuda"):
-        return 0
-    import torch
-
-    return torch.cuda.device_count()
-
-
-def _cores() -> int:
-    import joblib
-
-    return joblib.cpu_count()

@@ -1,22 +1,18 @@
 """Sweeps, through Hydra's sweepers and launchers."""
 
 import logging
-import os
 import shutil
-import sys
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
-import hydra
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 
 from hlf.cache.versions import digest
 from hlf.errors import InputError
-from hlf.workflows.config import CONFIGS
+from hlf.workflows.config import own_hydra
 from hlf.workflows.job import output_folder
 from hlf.workflows.launchers import jobs_at_once, supervising_submitit
 from hlf.workflows.overrides import defines_run, key_of, literal, readable
@@ -94,12 +90,9 @@ def _run_hydra(jobs: Jobs, arguments: Sequence[str]) -> None:
     # Sweepers say through logging what they try and find.
     logging.getLogger("hydra_plugins.hydra_optuna_sweeper").setLevel(logging.INFO)
     logging.basicConfig(format="%(message)s")
-    # Hydra reads its arguments from sys.argv, and only this variable lets errors reach the caller.
-    with (
-        mock.patch.object(sys, "argv", [f"hlf {jobs.command}", "-m", *arguments]),
-        mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
-    ):
-        hydra.main(str(CONFIGS), jobs.command, version_base="1.3")(job)()
+    # Not through hydra.main, whose argument parser fails on Python 3.14.
+    with own_hydra(jobs.command) as hydra:
+        hydra.multirun(jobs.command, job, [*arguments, "hydra.mode=MULTIRUN"])
 
 
 def _report(count: int, failures: dict[str, str], trouble: str | None, output: Path) -> str:

@@ -10,13 +10,16 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig
 
 from hlf.component import build
+from hlf.devices import usable_gpus
 from hlf.errors import InputError
 from hlf.workflows.config import CONFIGS, compose, group_options, resolve
 from hlf.workflows.overrides import defines_run, key_of, readable
 
+_ON_THIS_MACHINE = ("basic", "local", "joblib", "submitit_local")
+
 
 def check_sweep(command: str, overrides: Sequence[str]) -> tuple[set[str], DictConfig]:
-    """Refuse mistyped and idle overrides, and fetch pretrained weights.
+    """Refuse mistyped and idle overrides and an unusable device, and fetch pretrained weights.
 
     Gives the swept keys and the first job's config.
     """
@@ -33,6 +36,9 @@ def check_sweep(command: str, overrides: Sequence[str]) -> tuple[set[str], DictC
             build(spec).resources()
     for at in range(len(choices)):
         _require_effect_somewhere([(config, system[at]) for config, system in configs])
+    launchers = (text.partition("=")[2] for text in overrides if key_of(text) == "hydra/launcher")
+    if next(launchers, "basic") in _ON_THIS_MACHINE:
+        usable_gpus(configs[0][0].device)
     return swept, configs[0][0]
 
 

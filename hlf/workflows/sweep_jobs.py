@@ -62,8 +62,8 @@ class Jobs:
             write_json(file, {**entry, "state": "running", "failure": _KILLED})
             try:
                 settings = {**resolve(config, []), "device": device}
-                job = Job(self.command, settings, overrides, terminal, swept=swept)
-                entry.update(figure=COMMANDS[self.command].load()(job), failure=None)
+                with Job(self.command, settings, overrides, terminal, swept=swept) as job:
+                    entry.update(figure=COMMANDS[self.command].load()(job), failure=None)
             except Exception as error:
                 entry.update(failure=self._describe(error, file.stem))
                 terminal.note(f"This job failed, and the others go on. {entry['failure']}")

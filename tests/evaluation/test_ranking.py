@@ -52,7 +52,8 @@ def test_average_precision_is_scikit_learns(rows):
 def test_labels_broadcast_over_channels(device):
     rng = np.random.default_rng(0)
     scores, labels = rng.integers(9, size=(60, 2, 3)).astype("f4"), rng.integers(2, size=(60, 3))
-    expected = [average_precision_score(labels, scores[:, f], average=None) for f in range(2)]
+    wide = scores.astype(float)  # scikit-learn computes in the scores' own type
+    expected = [average_precision_score(labels, wide[:, f], average=None) for f in range(2)]
 
     ap = average_precision(
         torch.tensor(scores, device=device), torch.tensor(labels, device=device).char()[:, None]

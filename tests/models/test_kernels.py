@@ -13,7 +13,7 @@ from hlf.component import build
 from hlf.errors import InputError
 from hlf.models.base import NEVER_HELD_OUT, Block, Task
 from hlf.models.distances import Space
-from hlf.models.kernels import choose
+from hlf.models.kernels import choose, submatrices
 from hlf.models.ridge import KernelRidge
 from hlf.models.support import capped_rows
 from hlf.models.svm import Svm
@@ -212,3 +212,17 @@ def test_a_grid_is_one_number_or_several_in_any_order():
 def test_a_bad_setting_is_named(kind, name, value):
     with pytest.raises(InputError, match=name):
         kind(**{name: value})
+
+
+def test_submatrices_are_the_chosen_rows_and_columns(device):
+    matrix = torch.arange(1600.0, device=device).view(40, 40)
+    rows = torch.stack([torch.arange(39, 2, -1), torch.arange(37)]).to(device)
+    assert torch.equal(submatrices(matrix, rows), 40.0 * rows[:, :, None] + rows[:, None])
+
+
+def test_submatrices_take_little_room_beside_their_result(gpu):
+    matrix, rows = torch.zeros(1024, 1024, device=gpu), torch.arange(1024, device=gpu)[None]
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    submatrices(matrix, rows)
+    assert torch.cuda.max_memory_allocated() - before < 1.3 * matrix.nbytes

@@ -21,6 +21,7 @@ from tests.scenes import QUICK, ROOT
         (["thesaurus.k=5000"], "more region types than the"),
         (["thesaurus.k=0"], "must be above 0"),
         (["thesaurus.k=many"], "must be a whole number"),
+        (["thesaurus.reach=far"], "must be a number or null"),
         (["thesaurus.kk=5"], 'Did you mean "thesaurus.k"'),
         (["k=5"], "thesaurus.k"),
         (["thesaurus.k=5,6"], "Add -m"),

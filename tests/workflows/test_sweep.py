@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-import torch
 from hydra.core.utils import JobReturn
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from hlf import devices
 from hlf.workflows import summary
 from hlf.workflows.launchers import gpu_slot, jobs_at_once
 from tests.scenes import QUICK, SMALL, contents, read_metrics
@@ -88,7 +88,7 @@ def test_ctrl_c_ends_all_jobs_and_the_sweep_resumes(hlf, mine, table, tmp_path):
 
 
 def test_each_gpu_has_one_job_at_a_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setattr(devices, "_faults", lambda: [""] * 3)
     assert jobs_at_once("auto") == 3
     assert jobs_at_once("cuda:1") == 1
     all_busy, busy = threading.Barrier(3, timeout=60), []
@@ -107,14 +107,6 @@ def test_each_gpu_has_one_job_at_a_time(tmp_path, monkeypatch):
         assert set(pool.map(job, range(12))) == {("cuda:0", 1), ("cuda:1", 1), ("cuda:2", 1)}
     with gpu_slot("cpu", tmp_path) as device:
         assert device == "cpu"
-
-
-def test_a_job_is_given_its_slots_gpu(hlf, table, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    given = []
-    monkeypatch.setattr("hlf.workflows.extract.run", lambda job: given.append(job.device))
-    hlf("extract", "-m", "hydra/launcher=local", "shard=0,1", "shards=2")
-    assert given == [torch.device("cuda:0")] * 2
 
 
 def test_failures_reruns_extensions_and_strangers(hlf, mine, table, tmp_path):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -21,6 +22,7 @@ from hlf.descriptors.mpeg7.ops import (
 )
 from hlf.descriptors.mpeg7.regions import Regions
 from hlf.descriptors.mpeg7.tables import constant
+from hlf.errors import first_line
 
 _WHITE_U, _WHITE_V = 3.928 / 19.531, 9 / 19.531
 _CHUNK = 256  # colours, all of one region
@@ -104,10 +106,16 @@ def fused_summing(device: torch.device) -> _Summing:
     try:
         from hlf.descriptors.mpeg7.fused import sum_by_nearest
 
-        agrees = torch.equal(sum_by_nearest(planes, moments), expected)
-    except Exception:  # Triton or its C compiler is missing, or the GPU is too old for it
-        agrees = False
-    return sum_by_nearest if agrees else _sum_by_index
+        if torch.equal(sum_by_nearest(planes, moments), expected):
+            return sum_by_nearest
+        trouble = "it gave wrong sums."
+    except Exception as error:  # Triton or its C compiler is missing, or the GPU is too old for it
+        trouble = first_line(error)
+    logging.getLogger(__name__).warning(
+        "Dominant Colour runs without its Triton kernel, more slowly but with the same values: %s",
+        trouble,
+    )
+    return _sum_by_index
 
 
 def _sum_by_index(planes: Tensor, moments: Tensor) -> Tensor:

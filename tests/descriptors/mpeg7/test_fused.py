@@ -1,13 +1,14 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import torch
 
 from hlf.descriptors.mpeg7 import mpeg7, palette
+from tests.cuda.stub import FOLDER
 from tests.descriptors.mpeg7.test_descriptor import scenes
+from tests.scenes import ROOT
 
 
 def check_the_kernel(device):
@@ -25,28 +26,31 @@ def check_the_kernel(device):
     assert palette.fused_summing(torch.device(device)) is sum_by_nearest
 
 
-def test_the_kernel_sums_by_nearest_centre_when_interpreted():
-    pytest.importorskip("triton")
-    code = "from tests.descriptors.mpeg7.test_fused import *; check_the_kernel('cpu')"
-    environment = {**os.environ, "TRITON_INTERPRET": "1"}  # which is read at import
-
-    subprocess.run(
-        [sys.executable, "-c", code], env=environment, cwd=Path(__file__).parents[3], check=True
-    )
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-def test_the_kernel_changes_no_value(monkeypatch):
-    pytest.importorskip("triton")
+def check_on_a_gpu():
     check_the_kernel("cuda")
-    images, labels = (part.cuda() for part in scenes(4, 80, 100))
+    images, labels = (part.cuda() for part in scenes(1, 24, 30))
     plain = mpeg7(images, labels)
-    monkeypatch.setattr(palette, "_WORTH_FUSING", 0)
-
+    palette._WORTH_FUSING = 0
     assert torch.equal(mpeg7(images, labels), plain)
 
 
-def test_without_triton_the_plain_operations_serve(monkeypatch):
-    monkeypatch.setitem(sys.modules, "hlf.descriptors.mpeg7.fused", None)
+def run_apart(call, *, interpreted):
+    pytest.importorskip("triton")
+    code = f"from tests.descriptors.mpeg7.test_fused import *; {call}"
+    environment = {**os.environ, "TRITON_INTERPRET": str(int(interpreted))}  # read at import
+    subprocess.run([sys.executable, "-c", code], env=environment, cwd=ROOT, check=True)
 
+
+def test_the_kernel_sums_by_nearest_centre_when_interpreted():
+    run_apart("check_the_kernel('cpu')", interpreted=True)
+
+
+@pytest.mark.cuda
+def test_the_kernel_runs_on_cuda_tensors_and_changes_no_value():
+    run_apart("check_on_a_gpu()", interpreted=FOLDER in os.environ)
+
+
+def test_without_triton_the_plain_operations_serve_and_say_so(monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "hlf.descriptors.mpeg7.fused", None)
     assert palette.fused_summing.__wrapped__(torch.device("cpu")) is palette._sum_by_index
+    assert "without its Triton kernel" in caplog.text

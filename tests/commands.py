@@ -1,3 +1,5 @@
+"""Fixtures for tests of whole commands."""
+
 import os
 import shutil
 import sys

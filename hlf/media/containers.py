@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hlf.errors import InputError
+from hlf.media.shortage import raise_if_shortage
 
 if TYPE_CHECKING:
     from av import VideoStream
     from av.container import InputContainer
 
 MAX_FRAME_PIXELS = 150_000_000
+SOUND_ONLY = "it holds sound, and no video"
+
+_PACKETS_TO_COUNT = 400  # seconds of any film, and so more than one turn of its tracks
 
 # Formats that hold their own frames. Playlists, which name other files or addresses, are left out.
 _FORMATS = (
     "asf,av1,avi,dhav,dirac,dnxhd,dv,flv,gif,gxf,h261,h263,h264,hevc,ivf,m4v,matroska,mjpeg,mov,"
     "mpeg,mpegts,mpegvideo,mxf,nsv,nut,nuv,obu,ogg,r3d,rm,swf,vc1,vvc,wtv,yuv4mpegpipe"
 )
+_LIMIT = {"max_pixels": str(MAX_FRAME_PIXELS)}
 _DEMUXING = {
     "protocol_whitelist": "file",
     "format_whitelist": _FORMATS,
@@ -43,35 +50,61 @@ class UnreadableVideoError(InputError):
 def open_video(
     path: Path, *, threads: int, deblock: bool
 ) -> Iterator[tuple[InputContainer, VideoStream]]:
-    """Yield the file and its largest video stream. Decoding is faster without deblocking."""
+    """Yield the file and the stream that is its film. Decoding is faster without deblocking."""
+    with _opened(path) as container:
+        stream = _film(container, path)
+        codec = stream.codec_context
+        codec.options = _LIMIT | ({} if deblock else {"skip_loop_filter": "all"})
+        codec.thread_type, codec.thread_count = "AUTO", threads
+        yield container, stream
+
+
+def _opened(path: Path) -> InputContainer:
     import av
 
     if not path.is_file():
         raise UnreadableVideoError(path, "there is no such file")
-    limit = {"max_pixels": str(MAX_FRAME_PIXELS)}
     # Tags need not be UTF-8. PyAV 19 allows for that, and has dropped the argument.
     lenient: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
     try:
-        container = av.open(
-            f"file:{path.absolute()}", options=limit, container_options=dict(_DEMUXING), **lenient
+        return av.open(
+            f"file:{path.absolute()}",
+            "r",
+            options=dict(_LIMIT),
+            container_options=dict(_DEMUXING),
+            **lenient,
         )
     except PermissionError as error:
         raise UnreadableVideoError(path, "permission denied") from error
     except av.FFmpegError as error:
+        raise_if_shortage(error)
         reason = "it is not a video file, or its header or index is missing"
         raise UnreadableVideoError(path, reason) from error
-    with container:
-        cover_art = av.stream.Disposition.attached_pic
-        streams = [each for each in container.streams.video if not each.disposition & cover_art]
-        if not streams:
-            raise UnreadableVideoError(path, "it has no video stream")
-        if not (streams := [each for each in streams if each.codec_context]):
-            raise UnreadableVideoError(path, "FFmpeg has no decoder for its codec")
-        stream = max(streams, key=lambda each: each.codec_context.width * each.codec_context.height)
-        codec = stream.codec_context
-        codec.options = limit | ({} if deblock else {"skip_loop_filter": "all"})
-        codec.thread_type, codec.thread_count = "AUTO", threads
-        yield container, stream
+
+
+def _film(container: InputContainer, path: Path) -> VideoStream:
+    """The largest stream that moves and, among equals, the default one."""
+    from av import FFmpegError
+    from av.stream import Disposition
+
+    pictures = Disposition.attached_pic | Disposition.timed_thumbnails
+    streams = [each for each in container.streams.video if not each.disposition & pictures]
+    if not streams:
+        reason = SOUND_ONLY if container.streams.audio else "it has no video stream"
+        raise UnreadableVideoError(path, reason)
+    if not (streams := [each for each in streams if each.codec_context]):
+        raise UnreadableVideoError(path, "FFmpeg has no decoder for its codec")
+    packets: Counter[int] = Counter()
+    if len(streams) > 1:  # a cover need not be flagged as one, and few formats count their frames
+        with _opened(path) as again, suppress(FFmpegError):
+            start = islice(again.demux(again.streams.video), _PACKETS_TO_COUNT)
+            packets.update(packet.stream_index for packet in start if packet.size)
+
+    def rank(stream: VideoStream) -> tuple[bool, int, bool]:
+        area = stream.codec_context.width * stream.codec_context.height
+        return packets[stream.index] > 1, area, bool(stream.disposition & Disposition.default)
+
+    return max(streams, key=rank)
 
 
 def kind_of(container: InputContainer) -> str:

@@ -43,7 +43,8 @@ def save_keyframes(
     ]
     numbers = sorted({number for _, _, number in chosen})
     for number, frame in zip(numbers, video.fetch(numbers), strict=True):
-        picture = without_bars(displayed(frame, video.pixel_aspect, LONGEST_SIDE))
+        aspect, margins = video.framing.pixel_aspect(number), video.framing.margins
+        picture = without_bars(displayed(frame, aspect, LONGEST_SIDE, margins))
         save_jpeg(picture, folder / f"{number}.jpg", quality=95, subsampling="4:4:4")
     return [
         Keyframe(f"{number}.jpg", position, shot.start_s, shot.end_s, video.times[number])

@@ -10,20 +10,23 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from hlf.media.colour import rgb_of
+from hlf.media.framing import NO_MARGINS, Margins
+
 if TYPE_CHECKING:
     from av import VideoFrame
 
-_UNSPECIFIED = 2  # of a colour matrix, in ITU-T H.273
-_HDR_TRANSFERS = (16, 18)  # PQ and HLG, likewise
-_BT709 = 1
 
-
-def displayed(frame: VideoFrame, pixel_aspect: float, longest_side: int) -> Image.Image:
-    """A frame in RGB: upright, with square pixels, without combs, and scaled down to fit."""
-    pixels = _rgb(frame)
+def displayed(
+    frame: VideoFrame, pixel_aspect: float, longest_side: int, margins: Margins = NO_MARGINS
+) -> Image.Image:
+    """A frame in RGB: cropped, upright, with square pixels, without combs, and scaled to fit."""
+    pixels, (left, right, top, bottom) = rgb_of(frame), margins
+    if left + right < frame.width and top + bottom < frame.height:
+        pixels = pixels[top : frame.height - bottom, left : frame.width - right]
+    width, height = pixels.shape[1] * pixel_aspect, len(pixels)
     if frame.interlaced_frame or _is_combed(pixels):
         pixels = pixels[::2]
-    width, height = frame.width * pixel_aspect, frame.height
     scale = min(longest_side / max(width, height), 1)
     size = max(round(width * scale), 1), max(round(height * scale), 1)
     return _upright(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC), frame)
@@ -33,22 +36,6 @@ def save_jpeg(picture: Image.Image, path: Path, **options: Any) -> None:
     """Pillow's own writing overlooks a last write that a full disk cuts short."""
     picture.save(encoded := BytesIO(), "JPEG", **options)
     path.write_bytes(encoded.getvalue())
-
-
-def _rgb(frame: VideoFrame) -> NDArray[Any]:
-    """``(H, W, 3)`` uint8."""
-    from av.video.reformatter import Interpolation, VideoReformatter
-
-    colour: dict[str, Any] = {}
-    if frame.colorspace == _UNSPECIFIED and (frame.width >= 1280 or frame.height > 576):
-        colour["src_colorspace"] = "ITU709"  # what players assume of untagged HD
-    if frame.color_trc in _HDR_TRANSFERS:
-        colour |= {"dst_color_trc": _BT709, "dst_color_primaries": _BT709}
-    exact = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
-    rgb = VideoReformatter().reformat(
-        frame, format="rgb24", interpolation=exact, threads=1, **colour
-    )
-    return rgb.to_ndarray()
 
 
 def _is_combed(pixels: NDArray[Any]) -> bool:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hlf.media.colour import SCALER_MATRICES, UNSPECIFIED
 from hlf.media.cuts import find_cuts
 from hlf.media.dissolves import LONGEST_DISSOLVE_S, find_dissolves
 from hlf.media.likeness import HEIGHT, THUMBNAIL_BYTES, WIDTH, Thumbnails
@@ -107,6 +108,8 @@ def _shrinker() -> Callable[[VideoFrame], Thumbnails]:
     average = partial(VideoReformatter().reformat, interpolation=Interpolation.AREA, **shared)
 
     def shrink(frame: VideoFrame) -> Thumbnails:
+        if frame.colorspace not in SCALER_MATRICES:  # any matrix serves to compare frames
+            frame.colorspace = UNSPECIFIED
         if frame.width * frame.height > LARGE_FRAME:  # 16 samples a pixel are as good as all
             frame = sample(frame=frame, width=4 * WIDTH, height=4 * HEIGHT)
         return (

@@ -14,6 +14,9 @@ from typing import TYPE_CHECKING
 
 from hlf.errors import InputError
 from hlf.media.containers import UnreadableVideoError, kind_of, open_video
+from hlf.media.framing import Framing
+from hlf.media.packets import EARLY_MPEG, decode_packet, is_needed_later, stamp_of
+from hlf.media.shortage import raise_if_shortage
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame, VideoStream
@@ -26,8 +29,7 @@ _INDEXED = {"mov", "matroska"}
 _STATE_THEIR_LENGTH = {*_INDEXED, "avi", "flv", "mxf"}
 _MAY_BE_SPLICED = {"mpeg", "mpegts"}
 _LONGEST_GAP_S = 10.0  # a longer one in a broadcast stream is a splice, as FFmpeg also assumes
-_EARLY_MPEG = {"mpeg1video", "mpeg2video"}
-_SKIPS_SAFELY = {"h264", *_EARLY_MPEG}  # nothing refers to their "nonref" frames
+_SKIPS_SAFELY = {"h264", *EARLY_MPEG}  # nothing refers to their "nonref" frames
 
 
 class SkimError(Exception):
@@ -41,8 +43,10 @@ class Video:
         times: When each frame appears, in seconds from the first.
         end_s: When the last frame ends.
         damage: What is wrong with the file, or "" if nothing is.
-        pixel_aspect: A pixel's width over its height.
+        framing: How the frames are to be shown.
     """
+
+    framing: Framing
 
     def __init__(self, path: Path, *, threads: int = 0, stop: Event | None = None) -> None:
         """``threads=0`` uses all cores. Setting ``stop`` cancels decoding from another thread."""
@@ -55,10 +59,10 @@ class Video:
         self.times = array("d")
         self.end_s = 0.0
         self.damage = ""
-        self.pixel_aspect = 1.0
         self._origin_s, self._has_origin = 0.0, False
         self._entry_points = array("d")  # times of the frames at which decoding can begin
         self._stamps_are_times = True
+        self._needs_every_packet = False
 
     def scan(self, *, skim: bool) -> Iterator[VideoFrame | None]:
         """Yield every frame, good enough for a thumbnail.
@@ -67,14 +71,14 @@ class Video:
         """
         self._forget()
         with open_video(self.path, threads=self._threads, deblock=False) as (container, stream):
-            self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
+            self.framing = Framing(container, stream)
             kind, tick_s = kind_of(container), float(stream.time_base or 0)
             lasts_s = 1 / float(stream.guessed_rate or 25)
             skim = skim and kind in _INDEXED and _is_worth_skimming(stream)
             frames = self._skim(container, stream) if skim else self._decode(container, stream)
             for frame in frames:
                 decoded = None if isinstance(frame, int) else frame
-                stamp = frame if isinstance(frame, int) else _stamp(frame, stream)
+                stamp = frame if isinstance(frame, int) else stamp_of(frame, stream)
                 if kind == "avi" and decoded and decoded.dts != stamp:
                     # AVI stores no display times; its frames take the packets' times in turn.
                     stamp, self._stamps_are_times = decoded.dts, False
@@ -83,8 +87,10 @@ class Video:
                     lasts_s = decoded.duration * tick_s
                 elif self.times:
                     lasts_s = time_s - self.times[-1]
-                if decoded and decoded.key_frame and decoded.pts is not None:
-                    self._entry_points.append(time_s)
+                if decoded and decoded.key_frame:
+                    self.framing.note_key_frame(len(self.times), stream)
+                    if decoded.pts is not None and not self._needs_every_packet:
+                        self._entry_points.append(time_s)
                 self.times.append(time_s)
                 self.end_s = round(time_s + lasts_s, 6)
                 if skim and not self._stamps_are_times:
@@ -154,7 +160,7 @@ class Video:
                         continue
                     codec.skip_frame = "NONREF" if needless else "DEFAULT"
                     for frame in codec.decode(packet):
-                        if (stamp := _stamp(frame, stream)) is None:
+                        if (stamp := stamp_of(frame, stream)) is None:
                             return
                         if (time_s := self._since_origin(stamp * tick_s)) < wanted[found]:
                             continue
@@ -206,6 +212,7 @@ class Video:
                 if packet.pts is not None:
                     latest[packet.stream_index] = packet
                 if packet.stream_index == stream.index:
+                    self._needs_every_packet |= is_needed_later(packet)
                     yield packet
         except FFmpegError:
             yield None
@@ -224,7 +231,7 @@ class Video:
         begun = False  # a recording may start between entry points, which is no damage
         for packet in self._packets(container, stream):
             begun = begun or packet is None or packet.is_keyframe
-            frames, intact = _decode_packet(stream, packet)
+            frames, intact = decode_packet(stream, packet)
             yield from frames
             if begun and not intact:
                 self._note(f"damaged at about {self.end_s:.1f} s")
@@ -245,7 +252,7 @@ class Video:
                 usual_size += 0.05 * (packet.size - usual_size)
                 is_small = packet.size < 1.5 * usual_size
                 stream.codec_context.skip_frame = "NONREF" if is_small else "DEFAULT"
-            frames, intact = _decode_packet(stream, packet)
+            frames, intact = decode_packet(stream, packet)
             if not intact or any(frame.interlaced_frame for frame in frames):
                 raise SkimError
             for frame in frames:
@@ -257,32 +264,14 @@ class Video:
                 yield from sorted(awaited)
 
     def _note(self, damage: str) -> None:
-        self.damage = self.damage or damage
-
-
-def _stamp(frame: VideoFrame, stream: VideoStream) -> int | None:
-    """MPEG-1 and 2 may omit a display time: it is that of the packet that releases the frame."""
-    omitted = frame.pts is None and stream.codec_context.name in _EARLY_MPEG
-    return frame.dts if omitted else frame.pts
+        if not self.damage:
+            raise_if_shortage()  # now, while the decoder still holds its memory
+            self.damage = damage
 
 
 def _is_worth_skimming(stream: VideoStream) -> bool:
     codec = stream.codec_context
     return codec.name == "h264" and codec.width * codec.height > LARGE_FRAME
-
-
-def _decode_packet(stream: VideoStream, packet: Packet | None) -> tuple[list[VideoFrame], bool]:
-    """The frames that a packet completes, and whether all was well."""
-    from av import FFmpegError
-
-    try:
-        frames = stream.codec_context.decode(packet)
-    except MemoryError:
-        raise
-    except FFmpegError:
-        return [], False
-    corrupt = packet is not None and packet.is_corrupt
-    return frames, not (corrupt or any(frame.is_corrupt for frame in frames))
 
 
 def _is_near(times: Sequence[float], time_s: float) -> bool:

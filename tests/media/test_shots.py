@@ -168,7 +168,7 @@ def test_the_awkward_videos_give_their_known_answers(shared):
         known = [*expected["cuts_s"], expected["duration_s"]]
         assert ends == pytest.approx(known, abs=expected["tolerance_s"]), name
         assert bool(video.damage) == expected.get("damaged", False), name
-        first = displayed(next(video.fetch([0])), video.pixel_aspect, 960)
+        first = displayed(next(video.fetch([0])), video.framing.pixel_aspect(0), 960)
         assert list(first.size) == expected["display_size"], name
         if "first_frame_2x2" in expected:
             quarters = first.resize((2, 2), Image.Resampling.BOX)

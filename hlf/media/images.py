@@ -5,14 +5,18 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from hlf.errors import InputError
+from hlf.media import rare_images
+from hlf.media.endings import RAW_SUFFIXES
+from hlf.media.rare_images import Size, Stored, eight_bit
+from hlf.media.shortage import TOO_HUNGRY, has_room, raise_if_shortage
 
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
@@ -26,7 +30,9 @@ if Image.MAX_IMAGE_PIXELS is not None:
 Image.preinit()
 
 # Named, so that no file reaches Pillow's rarer plugins, one of which runs Ghostscript.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000")
+_COMMON = ("JPEG", "PNG", "BMP", "GIF", "PPM")
+_FURTHER = ("WEBP", "TIFF", "AVIF", "JPEG2000")
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
 _TURN_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -41,11 +47,16 @@ _SIDEWAYS = (5, 6, 7, 8)
 
 
 class UnreadableImage(InputError):
-    """A file that gives no picture. ``reason`` says why, without the path."""
+    """A file that gives no picture.
 
-    def __init__(self, path: str | os.PathLike[str], reason: str) -> None:
-        super().__init__(os.fspath(path), reason)
-        self.reason = reason
+    Attributes:
+        reason: Why, without the path.
+        is_of_content: False if the machine may be to blame: for a failed read, or little memory.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], reason: str, is_of_content: bool) -> None:
+        super().__init__(os.fspath(path), reason, is_of_content)
+        self.reason, self.is_of_content = reason, is_of_content
 
     def __str__(self) -> str:
         return f'Cannot read the image "{self.args[0]}": {self.reason}.'
@@ -62,9 +73,7 @@ def read_image(path: str | os.PathLike[str]) -> Tensor:
     return torch.from_numpy(np.asarray(load_image(path)).transpose(2, 0, 1).copy())
 
 
-def load_image(
-    path: str | os.PathLike[str], at_least: tuple[int, int] | None = None
-) -> Image.Image:
+def load_image(path: str | os.PathLike[str], at_least: Size | None = None) -> Image.Image:
     """The first frame, upright, in sRGB, with anything transparent laid on white. Thread-safe.
 
     Args:
@@ -72,19 +81,15 @@ def load_image(
             a whole factor, never below it, which for a JPEG saves most of the decoding.
     """
     with _opened(path) as stored:
-        orientation = _orientation(stored)
-        if at_least and orientation in _SIDEWAYS:
+        if at_least and stored.orientation in _SIDEWAYS:
             at_least = at_least[::-1]
-        if at_least and stored.format in ("JPEG", "MPO"):
-            stored.draft(None, at_least)
-        stored.load()
-        image = _opaque(_eight_bit(stored))
+        image = _opaque(stored.decode(at_least))
         if at_least:
             factor = min(image.width // at_least[0], image.height // at_least[1])
             image = image.reduce(factor) if factor > 1 else image
-        image = _in_srgb(image, stored.info.get("icc_profile"))
-        if orientation in _TURN_UPRIGHT:
-            image = image.transpose(_TURN_UPRIGHT[orientation])
+        image = _in_srgb(image, stored.profile)
+        if stored.orientation in _TURN_UPRIGHT:
+            image = image.transpose(_TURN_UPRIGHT[stored.orientation])
     image.info = {}  # or a copy, once saved, would be turned and converted a second time
     return image
 
@@ -92,39 +97,78 @@ def load_image(
 def image_size(path: str | os.PathLike[str]) -> tuple[int, int]:
     """The upright ``(width, height)``, from the header."""
     with _opened(path) as stored:
-        return stored.size[::-1] if _orientation(stored) in _SIDEWAYS else stored.size
+        return stored.size[::-1] if stored.orientation in _SIDEWAYS else stored.size
 
 
 @contextmanager
-def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
+def _opened(path: str | os.PathLike[str]) -> Iterator[Stored]:
     """Yield the undecoded picture, and report any failure to decode it as UnreadableImage."""
+    pixels = 0
     try:
         with open(path, "rb") as file:  # noqa: PTH123 - making a Path would slow small pictures
-            if not file.peek(1):
-                raise ValueError("the file is empty")
-            image = _identify(file)
-            if image.width * image.height > MAX_PIXELS:
+            stored = _identify(file)
+            if (pixels := stored.size[0] * stored.size[1]) > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            yield image
+            yield stored
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-        raise UnreadableImage(path, _TOO_LARGE) from None
-    except UnidentifiedImageError:
-        raise UnreadableImage(path, "not a picture in a known format") from None
-    except (MemoryError, ImportError):
-        raise
+        raise UnreadableImage(path, _TOO_LARGE, True) from None
     except Exception as error:  # on damaged data, decoders raise errors of every kind
-        reason = getattr(error, "strerror", None) or str(error).strip() or "the file is damaged"
-        raise UnreadableImage(path, reason.rstrip(".")) from error
+        raise_if_shortage(error)
+        failed_read = isinstance(error, OSError) and error.errno is not None
+        may_pass = failed_read or isinstance(error, MemoryError) or not has_room(pixels)
+        raise UnreadableImage(path, _reason(error), not may_pass) from error
 
 
-def _identify(file: BinaryIO) -> Image.Image:
-    try:
-        return Image.open(file, formats=_FORMATS)
-    except UnidentifiedImageError:
-        import pillow_heif
+def _reason(error: Exception) -> str:
+    if isinstance(error, UnidentifiedImageError):
+        return "not a picture in a known format"
+    if isinstance(error, MemoryError):
+        return TOO_HUNGRY
+    said = getattr(error, "strerror", None) or str(error).strip() or "the file is damaged"
+    return said.rstrip(".")
 
-        pillow_heif.register_heif_opener()
-        return Image.open(file, formats=("HEIF",))
+
+def _identify(file: BinaryIO) -> Stored:
+    if not (start := file.read(12)):
+        raise ValueError("the file is empty")
+    with suppress(UnidentifiedImageError):
+        return _by_pillow(Image.open(file, formats=_COMMON))
+    file.seek(0)
+    if os.fsdecode(file.name).lower().endswith(RAW_SUFFIXES):  # most pass for a small TIFF
+        return rare_images.camera_raw(file)
+    if start.startswith(_TIFF_STARTS) and (deep := rare_images.deep_tiff(file)):
+        return deep
+    if rare_images.is_jpeg_xl(start):
+        return rare_images.jpeg_xl(file)
+    if rare_images.is_dpx(start):
+        return rare_images.dpx(file)
+    # Pillow would take a decoder that there is no memory to load for one that it lacks.
+    from PIL import _avif, _webp  # noqa: F401
+
+    with suppress(UnidentifiedImageError):
+        return _by_pillow(Image.open(file, formats=_FURTHER))
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    return _by_pillow(Image.open(file, formats=("HEIF",)))
+
+
+def _by_pillow(image: Image.Image) -> Stored:
+    profile = image.info.get("icc_profile")
+    return Stored(image.size, partial(_decoded, image), _orientation(image), profile)
+
+
+def _decoded(image: Image.Image, at_least: Size | None) -> Image.Image:
+    if at_least and image.format in ("JPEG", "MPO"):
+        image.draft(None, at_least)
+    image.load()
+    if image.mode != "F" and not image.mode.startswith("I"):
+        return image
+    values = np.asarray(image)  # deep greys, which Pillow would clip. It scales deep colour itself.
+    grey = eight_bit(values)
+    if "transparency" in image.info:
+        grey[values == image.info["transparency"]] = 255
+    return Image.fromarray(grey)
 
 
 def _orientation(image: Image.Image) -> int:
@@ -149,22 +193,6 @@ def _late_png_exif(image: Image.Image) -> bytes | None:
             return file.read(min(length, 2**20))
         file.seek(length + 4, os.SEEK_CUR)
     return None
-
-
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """Scale deep greys, which Pillow would clip. It scales deep colour itself."""
-    if image.mode != "F" and not image.mode.startswith("I"):
-        return image
-    values = np.asarray(image)
-    if image.mode == "F":
-        white = 1 if np.nanmax(values) < 2 else 255
-    else:
-        bits = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, (16,))[0]
-        white = 2 ** min(bits, 16) - 1
-    grey = np.nan_to_num(values.astype(np.float32) * (255 / white), copy=False)
-    if "transparency" in image.info:
-        grey[values == image.info["transparency"]] = 255
-    return Image.fromarray(grey.clip(0, 255).round().astype(np.uint8))
 
 
 def _opaque(image: Image.Image) -> Image.Image:

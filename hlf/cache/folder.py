@@ -8,8 +8,10 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
+from hlf.cache.use import end_use, is_in_use, marks
 from hlf.files import PARTIAL_SUFFIX, partial_name, user_path
 
 ABOUT = "about.json"
@@ -38,26 +40,35 @@ class Entry:
 
 def entries(cache: Path) -> list[Entry]:
     """All that hlf has stored, longest unused first. Files of any other origin are not listed."""
-    found = [_entry(folder, kind) for kind, folder in _folders(cache)]
+    found = []
+    for kind, folder in _folders(cache):
+        with suppress(FileNotFoundError):  # it was being written, or pruned
+            found.append(_entry(folder, kind))
     return sorted(found, key=lambda entry: -entry.idle_days)
 
 
 def prune(cache: Path, *, idle_days: float | None, max_gb: float | None) -> list[Entry]:
-    """Remove entries that were idle too long, then the longest idle until the rest fits."""
+    """Remove entries that were idle too long, then the longest idle until the rest fits.
+
+    What other processes may still need is spared.
+    """
+    end_use()
     stored = entries(cache)
     total = sum(entry.size_bytes for entry in stored)
     removed = []
     for entry in stored:
         too_old = idle_days is not None and entry.idle_days >= idle_days
         if too_old or (max_gb is not None and total > max_gb * 1e9):
-            shutil.rmtree(entry.folder.rename(partial_name(entry.folder)))
-            total -= entry.size_bytes
-            removed.append(entry)
-    for kind in (*_KINDS, "hashes"):
-        for leftover in list((cache / kind).rglob(f".*{PARTIAL_SUFFIX}")):
-            with suppress(FileNotFoundError):
-                if time.time() - leftover.stat().st_mtime > _DAY_S:  # no job is still writing it
-                    (shutil.rmtree if leftover.is_dir() else os.unlink)(leftover)
+            with suppress(FileNotFoundError):  # another job prunes too
+                if not is_in_use(cache, entry.folder):
+                    shutil.rmtree(entry.folder.rename(partial_name(entry.folder)))
+                    total -= entry.size_bytes
+                    removed.append(entry)
+    partials = ((cache / kind).rglob(f".*{PARTIAL_SUFFIX}") for kind in (*_KINDS, "hashes"))
+    for leftover in list(chain(marks(cache), *partials)):
+        with suppress(FileNotFoundError):
+            if time.time() - leftover.stat().st_mtime > _DAY_S:  # no job is still writing it
+                (shutil.rmtree if leftover.is_dir() else os.unlink)(leftover)
     return removed
 
 

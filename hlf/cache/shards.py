@@ -48,9 +48,10 @@ class Shards:
     def missing(self, slots: Slots) -> NDArray[np.bool_]:
         """Which slots have no row, after a look for shards that other jobs have added."""
         with self._lock:
-            if (self._shard[slots] < 0).any() and self.folder.is_dir():
-                for name in sorted(set(os.listdir(self.folder)) - self._seen):  # noqa: PTH208
-                    self._index(name)
+            if (self._shard[slots] < 0).any():
+                with suppress(FileNotFoundError):
+                    for name in sorted(set(os.listdir(self.folder)) - self._seen):  # noqa: PTH208
+                        self._index(name)
             return self._shard[slots] < 0
 
     def write(self, slots: Slots, values: NDArray[Any]) -> None:

@@ -10,9 +10,13 @@ import numpy as np
 from hlf.cache.content import content_keys
 from hlf.data.cells import BLANK, SPLITS, fold, number_concepts, number_distinct
 from hlf.data.collection import ABSENT, PRESENT, Collection
+from hlf.data.found import note_on, passed_over
 from hlf.data.pooling import Judgments, Traced, first_rows
 from hlf.errors import InputError
-from hlf.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_hidden, made_by_hlf, walk
+from hlf.media.folders import is_hidden, is_media, made_by_hlf, sort_media, walk_media
+
+_VIDEO = "a video in a concept's folder is not read; `hlf shots` makes keyframes to sort instead"
+_LOOSE = "it is in no concept's folder"
 
 
 def read_concept_folders(root: Path, cache: Path) -> Traced:
@@ -26,19 +30,21 @@ def read_concept_folders(root: Path, cache: Path) -> Traced:
         for top in tops
         if parts and top not in parts
     ]
-    found: list[tuple[str, str, str, str, str]] = []
-    unused = 0
+    found: list[tuple[str, ...]] = []
+    unread: list[tuple[str, str]] = []
+    proxies: list[str] = []
     for part, split in (parts or {root: ""}).items():
-        unused += sum(_is_media(entry.name) for entry in _inputs(part))
         for folder in _subfolders(part):
             prefix = f"{folder}{os.sep}"
-            for below, file, target in sorted(walk(folder, IMAGE_SUFFIXES + VIDEO_SUFFIXES)):
-                if below.lower().endswith(VIDEO_SUFFIXES):
-                    unused += 1
-                else:
-                    found.append((prefix + below, file, target, split, folder.name))
-    if unused:
-        notes.append(f"{root}: {unused:,} files are left out, as videos or in no concept's folder.")
+            inside = {prefix + below: rest for below, *rest in sorted(walk_media(folder))}
+            media = sort_media([(path, file) for path, (file, _) in inside.items()])
+            found += [(path, *inside[path], split, folder.name) for path, _ in media.images]
+            unread += media.unread + [(path, _VIDEO) for path, _ in media.videos]
+            proxies += media.proxies
+    for folder in (root, *parts):
+        loose = sorted(str(path) for path in _inputs(folder) if not path.is_dir())
+        unread += [(path, _LOOSE) for path in loose if is_media(path)]
+    notes += note_on(proxies, "proxies and thumbnails")
 
     paths, files, targets, splits, names = np.array(found, dtype=object).reshape(-1, 5).T
     codes, concepts = number_concepts(names)
@@ -55,7 +61,7 @@ def read_concept_folders(root: Path, cache: Path) -> Traced:
     labels[labels == BLANK] = ABSENT
     columns = {"path": paths[firsts], "file": files[firsts], "split": splits[firsts]}
     return Traced(
-        Collection.of(columns, concepts, labels, notes=notes),
+        Collection.of(columns, concepts, labels, skipped=passed_over(unread), notes=notes),
         lambda keyframe, concept: f"the folder of {judgments.origin(keyframe, concept)}",
     )
 
@@ -67,10 +73,6 @@ def _subfolders(folder: Path) -> list[Path]:
 def _inputs(folder: Path) -> list[Path]:
     results = made_by_hlf(folder)
     return [p for p in folder.iterdir() if not is_hidden(p.name) and p.name not in results]
-
-
-def _is_media(name: str) -> bool:
-    return name.lower().endswith(IMAGE_SUFFIXES + VIDEO_SUFFIXES)
 
 
 def _originals(files: list[str], cache: Path) -> list[str]:

@@ -6,22 +6,26 @@ import json
 import os
 import re
 import shutil
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from threading import Event
 
-from hlf.cache.content import hash_file
+from hlf.cache.content import PassingTrouble, file_stamp, hash_file
 from hlf.cache.folder import ABOUT
 from hlf.cache.versions import code_version, digest
+from hlf.errors import first_line
 from hlf.files import partial_name
 from hlf.media import keyframes
 from hlf.media.containers import UnreadableVideoError
 from hlf.media.keyframes import Keyframe, save_keyframes
+from hlf.media.shortage import TOO_HUNGRY, raise_if_shortage
 from hlf.media.shot_reference import GivenShot
 from hlf.media.video import Video
 
 _MANIFEST = "shots.json"
+_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ def content_tag(folder: Path) -> str:
 
 def load_entry(folder: Path) -> Entry | None:
     """The entry, if it is whole. Pictures are read only if they changed after the manifest."""
+    with suppress(OSError):  # first, so that pruning spares it; a read-only cache serves too
+        os.utime(folder)
     try:
         written_ns = (folder / _MANIFEST).stat().st_mtime_ns
         checksum, manifest = json.loads((folder / _MANIFEST).read_bytes())
@@ -62,19 +68,36 @@ def load_entry(folder: Path) -> Entry | None:
                 return None
     except (OSError, ValueError, TypeError):
         return None
-    with suppress(OSError):  # a read-only cache serves all the same
-        os.utime(folder)
     return Entry([Keyframe(*row) for row in manifest["keyframes"]], manifest["problem"])
 
 
 def make_entry(
-    folder: Path, file: Path, given: list[GivenShot] | None, *, threads: int, stop: Event
+    folder: Path, file: Path, stamp: str, given: list[GivenShot] | None, threads: int, stop: Event
 ) -> Entry:
-    """Decode a video into ``folder``, which appears whole or not at all."""
-    partial = partial_name(folder)
-    partial.mkdir(parents=True)
+    """Decode a video into ``folder``, which appears whole or not at all.
+
+    Args:
+        stamp: The file's from before it was hashed for the folder's name.
+
+    Raises:
+        PassingTrouble: Nothing is stored.
+    """
+    partial, earlier = partial_name(folder), None
     try:
-        entry = _extract(Video(file, threads=threads, stop=stop), partial, given)
+        for _ in range(_ATTEMPTS):
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir(parents=True)
+            entry, damage = _extract(Video(file, threads=threads, stop=stop), partial, given)
+            if file_stamp(str(file)) != stamp:
+                raise PassingTrouble(file)
+            # To FFmpeg a failed read is damage too. So the bytes must be whole, and it must recur.
+            if damage in ("", earlier):
+                break
+            if not folder.name.startswith(f"{hash_file(file).decode()}-"):
+                raise PassingTrouble(file)
+            earlier = damage
+        else:
+            raise PassingTrouble(file)
         manifest = {
             "keyframes": [astuple(keyframe) for keyframe in entry.keyframes],
             "problem": entry.problem,
@@ -98,14 +121,22 @@ def make_entry(
     return entry
 
 
-def _extract(video: Video, folder: Path, given: list[GivenShot] | None) -> Entry:
+def _extract(video: Video, folder: Path, given: list[GivenShot] | None) -> tuple[Entry, str]:
+    """The entry, and what FFmpeg found wrong with the file."""
     try:
         saved = save_keyframes(video, folder, given)
     except UnreadableVideoError as error:
-        if not os.access(video.path, os.R_OK):  # no fact about the content, so not to be kept
-            raise
-        return Entry([], error.reason)
+        raise_if_shortage(error)
+        return Entry([], error.reason), error.reason
+    except CancelledError:
+        raise
+    except Exception as error:  # no one video may stop the others
+        if isinstance(error, OSError) and not type(error).__module__.startswith("av."):
+            raise  # from writing to the cache
+        raise_if_shortage(error)
+        reason = TOO_HUNGRY if isinstance(error, MemoryError) else first_line(error).rstrip(".")
+        raise PassingTrouble(video.path, reason) from error
     problems = [f"{video.damage}; the readable part is kept"] if video.damage else []
     if given and (lost := len(given) - len({keyframe.shot for keyframe in saved})):
         problems.append(f"{lost} of its given shots start after its end at {video.end_s:.1f} s")
-    return Entry(saved, "; ".join(problems))
+    return Entry(saved, "; ".join(problems)), video.damage

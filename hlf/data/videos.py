@@ -16,14 +16,14 @@ import numpy as np
 import pandas as pd
 
 from hlf.cache.claims import Claim, share_out
-from hlf.cache.content import content_keys, hash_file
+from hlf.cache.content import PassingTrouble, content_keys, file_stamp, hash_file
 from hlf.cache.versions import digest
 from hlf.data.collection import Collection, Skipped
+from hlf.data.spoken import add_transcripts
 from hlf.data.video_cache import Entry, content_tag, entry_folder, is_entry, load_entry, make_entry
 from hlf.errors import InputError
 from hlf.files import replacing, safe_name
 from hlf.media.shot_reference import GivenShot, ShotReference
-from hlf.media.transcripts import Transcript, find_transcripts
 from hlf.observer import SILENT, Observer
 
 _COLUMNS = ["path", "video", "source", "file", "shot", "start_s", "end_s", "time_s"]
@@ -34,6 +34,7 @@ _MOST_WORKERS = 8  # beyond this, threads mostly wait for the interpreter
 class _Input:
     path: str  # as the user gave it
     source: Path
+    stamp: str
     given: list[GivenShot] | None
     entry: Path
 
@@ -51,25 +52,19 @@ def read_videos(
     Args:
         videos: Each video's path as the user gave it, and its file.
         reference: Master shot references, to take the place of detection.
-        transcripts: Fill ``text`` from the subtitle files beside the videos.
+        transcripts: Fill ``text`` from the videos' subtitles.
     """
     named: dict[Path, tuple[str, Path]] = {}
     for path, file in videos:
         named.setdefault(Path(os.path.realpath(file)), (path, file))
     files = {source: file for source, (_, file) in named.items()}
     given, notes = _given_shots(files, reference) if reference and files else ({}, [])
-    inputs, skipped = [], []
-    for source, key in zip(named, content_keys([*map(str, named)], cache, observer), strict=True):
-        path, shots = named[source][0], given.get(source)
-        if key:
-            inputs.append(_Input(path, source, shots, entry_folder(cache, key.decode(), shots)))
-        else:
-            reason = (
-                "it cannot be opened" if os.access(source, os.F_OK) else "there is no such file"
-            )
-            skipped.append(Skipped(path, reason))
-
+    paths = {source: path for source, (path, _) in named.items()}
+    inputs, skipped = _inputs(paths, given, cache, observer)
     entries, rows = _entries(inputs, observer), []
+    if not all(folder.exists() for folder in entries):  # after passing trouble, try once more
+        inputs, skipped = _inputs(paths, given, cache, observer)
+        entries = _entries(inputs, observer)
     names = _distinct_names({video.source: video.entry for video in inputs})
     for video in inputs:
         entry, known = entries[video.entry], (video.path, str(video.source), str(video.source))
@@ -82,7 +77,28 @@ def read_videos(
             rows.append((*known, f"{video.entry}/{keyframe.name}", shot, *times))
     table = pd.DataFrame(rows, columns=_COLUMNS, dtype=object)
     collection = Collection.of(dict(table), skipped=skipped, notes=notes)
-    return _with_transcripts(collection, files) if transcripts else collection
+    return add_transcripts(collection, files) if transcripts else collection
+
+
+def _inputs(
+    paths: Mapping[Path, str],
+    given: Mapping[Path, list[GivenShot]],
+    cache: Path,
+    observer: Observer,
+) -> tuple[list[_Input], list[Skipped]]:
+    """The sources that can be opened, each with the place of its cache entry, and the others."""
+    stamps = [file_stamp(str(source)) for source in paths]
+    keys = content_keys([*map(str, paths)], cache, observer)
+    inputs, skipped = [], []
+    for (source, path), stamp, key in zip(paths.items(), stamps, keys, strict=True):
+        if key:
+            entry = entry_folder(cache, key.decode(), shots := given.get(source))
+            inputs.append(_Input(path, source, stamp, shots, entry))
+        else:
+            skipped.append(
+                Skipped(path, "it cannot be opened" if stamp else "there is no such file")
+            )
+    return inputs, skipped
 
 
 def _given_shots(
@@ -126,15 +142,20 @@ def _entries(inputs: Sequence[_Input], observer: Observer) -> dict[Path, Entry]:
     if not missing:
         return entries
     # Longest first, so that the workers finish together.
-    missing.sort(key=lambda video: -video.source.stat().st_size)
+    missing.sort(key=lambda video: -_status(video.source, "st_size"))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     workers, stop = min(len(missing), cores or 1, _MOST_WORKERS), Event()
     threads = min((cores or 1) // workers, 16)
 
     def make(video: _Input, claim: Claim) -> None:
         with claim:
-            made = make_entry(video.entry, video.source, video.given, threads=threads, stop=stop)
-        entries[video.entry] = made
+            try:
+                made = make_entry(
+                    video.entry, video.source, video.stamp, video.given, threads, stop
+                )
+            except PassingTrouble as trouble:
+                made = Entry([], trouble.reason)
+            entries[video.entry] = made
         advance(1)
 
     running: set[Future[None]] = set()
@@ -170,40 +191,18 @@ def _distinct_names(entries: Mapping[Path, Path]) -> dict[Path, str]:
     names = {}
     for name, sources in alike.items():
         if len(sources) > 1:
-            sources.sort(key=lambda source: (source.stat().st_ctime_ns, source))
+            sources.sort(key=lambda source: (_status(source, "st_ctime_ns"), source))
         names[sources[0]] = name
         names |= {source: f"{name}.{digest(str(source))[:8]}" for source in sources[1:]}
     return names
 
 
-def add_transcripts(collection: Collection) -> Collection:
-    """Fill empty ``text`` with the words between ``start_s`` and ``end_s`` of ``source``."""
-    return _with_transcripts(collection, {})
-
-
-def _with_transcripts(collection: Collection, links: Mapping[Path, Path]) -> Collection:
-    """``links`` are further names of the sources, beside which a transcript may lie instead."""
-    table = collection.keyframes
-    text = table["text"].to_numpy(dtype=object, copy=True)
-    spans = table[["start_s", "end_s"]].to_numpy(dtype=float)
-    rows_of = defaultdict(list)
-    for row, source in enumerate(table["source"]):
-        if source and not text[row] and not np.isnan(spans[row]).any():
-            rows_of[Path(source)].append(row)
-    found, silent = find_transcripts([*rows_of, *links.values()]), []
-    for source, rows in rows_of.items():
-        file = found.get(links.get(source, source)) or found.get(source)
-        if file and (transcript := Transcript(file)):
-            text[rows] = [transcript.between(*spans[row]) for row in rows]
-        else:
-            silent.append(source.name)
-    notes = collection.notes
-    if silent:
-        notes += (
-            f"{len(silent)} of {len(rows_of)} videos, such as {silent[0]}, have no .srt or .vtt "
-            "file with words beside them.",
-        )
-    return replace(collection, keyframes=table.assign(text=_objects(text)), notes=notes)
+def _status(source: Path, field: str) -> int:
+    """A field of ``stat``, or 0 for a file that has gone."""
+    try:
+        return getattr(source.stat(), field)
+    except OSError:
+        return 0
 
 
 def export_keyframes(collection: Collection, folder: Path) -> Collection:
@@ -211,7 +210,9 @@ def export_keyframes(collection: Collection, folder: Path) -> Collection:
     files = collection.keyframes["file"].tolist()
     for row, name in export_names(collection).items():
         files[row] = str(export_picture(Path(files[row]), folder.absolute() / name))
-    return replace(collection, keyframes=collection.keyframes.assign(file=_objects(files)))
+    return replace(
+        collection, keyframes=collection.keyframes.assign(file=pd.Series(files, dtype=object))
+    )
 
 
 def export_names(collection: Collection) -> dict[int, str]:
@@ -242,7 +243,3 @@ def export_picture(picture: Path, target: Path) -> Path:
 def is_exported(target: Path) -> bool:
     """Pictures are not flushed to disk one by one, so a power cut may leave some empty."""
     return target.exists() and target.stat().st_size > 0
-
-
-def _objects(values: Sequence[str] | np.ndarray) -> pd.Series:
-    return pd.Series(values, dtype=object)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 
-from hlf.cache.content import hash_file
+from hlf.cache.content import PassingTrouble, hash_file
 from hlf.cache.shards import join_rows
 from hlf.descriptors.base import Descriptor, Frames, Size
 from hlf.descriptors.loading import Loaded, load, stack
@@ -43,15 +43,22 @@ def describe_files(
     own = [part.own_size() for descriptor in descriptors for part in parts_of(descriptor)]
     sizes = list(dict.fromkeys([size, *filter(None, own)]))
 
-    def read(file: str, key: bytes) -> Loaded | str:
-        outcome: Loaded | str
+    def attempt(file: str) -> Loaded | UnreadableImage:
         try:
-            outcome = load(file, sizes, preview=Preview() in descriptors)
+            return load(file, sizes, preview=Preview() in descriptors)
         except UnreadableImage as error:
-            outcome = error.reason
+            return error
+
+    def read(file: str, key: bytes) -> Loaded | str:
+        if isinstance(outcome := attempt(file), UnreadableImage):
+            reason, outcome = outcome.reason, attempt(file)  # a failure is cached, so it must recur
+            if isinstance(outcome, UnreadableImage) and not (
+                outcome.is_of_content and outcome.reason == reason
+            ):
+                raise PassingTrouble(file, outcome.reason)
         if hash_file(file) != key:  # or the old content's key would get the new one's values
-            raise InputError(f"{file} changed while it was being read. Run the command again.")
-        return outcome
+            raise PassingTrouble(file)
+        return outcome if isinstance(outcome, Loaded) else outcome.reason
 
     outcomes = list(each(read, files, keys))
     reasons = [outcome if isinstance(outcome, str) else "" for outcome in outcomes]

@@ -12,12 +12,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from hlf.cache.content import content_keys
+from hlf.cache.content import CHANGED, PassingTrouble, content_keys
 from hlf.cache.shards import Keys, LostRows, Slots, rows_to_bytes
 from hlf.data.collection import Collection, Skipped
 from hlf.descriptors.base import Descriptor, Size
 from hlf.descriptors.store import FeatureStore
 from hlf.descriptors.words import Words
+from hlf.errors import InputError
 from hlf.observer import SILENT, Observer
 
 _CANNOT_OPEN = "the file cannot be opened; check that it exists and that you may read it"
@@ -30,6 +31,7 @@ class Features:
     collection: Collection
     store: FeatureStore
     slots: Slots
+    observer: Observer = SILENT
 
     @classmethod
     def of(
@@ -46,25 +48,45 @@ class Features:
         if keys is None:
             keys = content_keys(files.tolist(), cache, observer)
         opened = keys != b""
+        if any(Path(file).is_relative_to(cache.absolute() / "videos") for file in files[~opened]):
+            raise InputError(f"The cache {cache} was emptied during this job. Run it again.")
         distinct, first, slots = np.unique(keys[opened], return_index=True, return_inverse=True)
         store = FeatureStore(distinct, files[opened][first], size, cache, device, observer)
         reasons = dict.fromkeys(np.flatnonzero(~opened).tolist(), _CANNOT_OPEN)
-        return cls(_without(collection, reasons), store, slots)
+        return cls(_without(collection, reasons), store, slots, observer)
 
     def described(self, descriptors: Sequence[Descriptor]) -> tuple[Features, int]:
         """Fill the cache. Gives the readable keyframes, and how many this job had to describe."""
-        count = self.store.fill(descriptors, self.store.chunks)
-        try:
-            return self.readable(), count
-        except LostRows:
-            return self.described(descriptors)
+        features = self
+        while True:
+            try:
+                count = features.store.fill(descriptors, features.store.chunks)
+                return features.readable(), count
+            except LostRows:
+                continue
+            except PassingTrouble as trouble:
+                features = features._after(trouble)
+
+    def _after(self, trouble: PassingTrouble) -> Features:
+        """Without that file, and without all others that have changed or gone meanwhile."""
+        store, files = self.store, self.collection.keyframes["file"].to_numpy()
+        keys = content_keys(files.tolist(), store.cache)
+        changed = (keys != self.keys) & (keys != b"")
+        reasons = dict.fromkeys(np.flatnonzero(changed).tolist(), CHANGED)
+        failed = (files == trouble.file) & (keys == self.keys)
+        reasons |= dict.fromkeys(np.flatnonzero(failed).tolist(), trouble.reason)
+        kept = keys[~(changed | failed)]
+        if len(kept) == len(keys) and (kept != b"").all():  # it is no file of this selection
+            raise trouble
+        collection = _without(self.collection, reasons)
+        return self.of(collection, store.size, store.cache, store.device, self.observer, kept)
 
     def readable(self) -> Features:
         """Without the keyframes that have been found unreadable."""
         unreadable = self.store.unreadable()
         bad = np.isin(self.slots, list(unreadable))
         reasons = {row: unreadable[self.slots[row]] for row in np.flatnonzero(bad).tolist()}
-        return Features(_without(self.collection, reasons), self.store, self.slots[~bad])
+        return replace(self, collection=_without(self.collection, reasons), slots=self.slots[~bad])
 
     def __len__(self) -> int:
         return len(self.slots)
@@ -85,7 +107,7 @@ class Features:
 
     def take(self, rows: Sequence[int] | NDArray[Any]) -> Features:
         rows = np.asarray(rows, dtype=None if len(rows) else np.intp)
-        return Features(self.collection.take(rows), self.store, self.slots[rows])
+        return replace(self, collection=self.collection.take(rows), slots=self.slots[rows])
 
     def batches(self, size: int) -> Iterator[tuple[Slots, Features]]:
         """Row numbers and their keyframes, in the order in which the cache reads fastest."""

@@ -6,24 +6,19 @@
 import json
 import os
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
 
 from hlf.errors import InputError
 from hlf.files import user_path
+from hlf.media.cards import proxies_among, raw_twins_among
+from hlf.media.endings import IMAGE_SUFFIXES, PROXY_SUFFIXES, UNREAD_SUFFIXES, VIDEO_SUFFIXES
 
-IMAGE_SUFFIXES = (
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
-    *(".heic", ".heif", ".hif", ".avif", ".jp2", ".j2k", ".ppm", ".pgm", ".pbm", ".pnm"),
-)
-VIDEO_SUFFIXES = (
-    *(".mp4", ".m4v", ".mov", ".qt", ".mkv", ".webm", ".avi", ".divx", ".wmv", ".asf", ".flv"),
-    *(".mpg", ".mpeg", ".mpe", ".m1v", ".m2v", ".vob", ".mod", ".ts", ".mts", ".m2ts", ".m2t"),
-    *(".f4v", ".3gp", ".3g2", ".ogv", ".mxf", ".dv", ".rm", ".rmvb", ".y4m"),
-)
+_ANY_DATA = ".dat"  # which a Video CD's films are called too
+_MEDIA_SUFFIXES = (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, *PROXY_SUFFIXES, *UNREAD_SUFFIXES, _ANY_DATA)
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 RUN_RECORD = "run.json"
 _RUN_PICTURES = ("keyframes", "plots", "recall_precision.png", "by_concept.png")
@@ -31,10 +26,18 @@ _RUN_PICTURES = ("keyframes", "plots", "recall_precision.png", "by_concept.png")
 
 @dataclass(frozen=True)
 class Media:
-    """Sorted pairs of a path as the user gave it and the absolute path."""
+    """Files by what is to be done with them, sorted by their paths as the user gave them.
 
-    images: list[tuple[str, Path]]
-    videos: list[tuple[str, Path]]
+    Attributes:
+        images: Pairs of that path and the absolute one; likewise ``videos``.
+        unread: Pairs of that path and the reason why the file is not to be opened.
+        proxies: Those paths of cameras' small copies of their clips.
+    """
+
+    images: list[tuple[str, Path]] = field(default_factory=list)
+    videos: list[tuple[str, Path]] = field(default_factory=list)
+    unread: list[tuple[str, str]] = field(default_factory=list)
+    proxies: list[str] = field(default_factory=list)
 
 
 def find_media(inputs: Sequence[str | Path], exclude: Sequence[Path] = ()) -> Media:
@@ -43,31 +46,69 @@ def find_media(inputs: Sequence[str | Path], exclude: Sequence[Path] = ()) -> Me
     Args:
         exclude: Folders not to enter, such as a cache that lies inside an input.
     """
-    suffixes = IMAGE_SUFFIXES + VIDEO_SUFFIXES
     found: dict[str, tuple[str, str]] = {}  # by the file that a name leads to
+    named = set()
     for given in map(str, inputs):
         path = user_path(given)
         if not given or not os.path.exists(path):  # noqa: PTH110 - Path.exists can raise
             raise InputError(f'The input "{given}" does not exist. Name a file or a folder.')
         if path.is_dir():
             prefix = os.path.join(given, "")
-            for below, file, target in walk(path, suffixes, exclude):
+            for below, file, target in walk_media(path, exclude):
                 found.setdefault(target, (prefix + below, file))
-        elif path.name.lower().endswith(suffixes):
-            found.setdefault(str(path.resolve()), (given, str(path.parent.resolve() / path.name)))
+        elif is_media(str(path)):
+            file = str(path.parent.resolve() / path.name)
+            named.add(found.setdefault(str(path.resolve()), (given, file))[1])
         else:
             raise InputError(
-                f'The input "{given}" is not named as an image or a video. '
-                f"The known endings are {' '.join(suffixes)}"
+                f'The input "{given}" is not named as an image or a video. Give it the ending of '
+                "its format, such as .jpg or .mp4."
             )
-    if not found:
+    media = sort_media(sorted(found.values()), named)
+    if not (media.images or media.videos):
         places = ", ".join(f'"{given}"' for given in inputs) or "an empty list of inputs"
-        raise InputError(f"There are no images or videos in {places}. Check the path.")
-    media = Media([], [])
-    for given, file in sorted(found.values()):
-        kind = media.images if given.lower().endswith(IMAGE_SUFFIXES) else media.videos
-        kind.append((given, Path(file)))
+        advice = [f"{path}: {reason}." for path, reason in media.unread[:1]]
+        advice += [f"Name a proxy such as {path} itself to read it." for path in media.proxies[:1]]
+        raise InputError(
+            f"There are no images or videos in {places}{' that hlf reads' * bool(advice)}. "
+            + (" ".join(advice) or "Check the path.")
+        )
     return media
+
+
+def sort_media(files: Sequence[tuple[str, str]], named: Container[str] = ()) -> Media:
+    """Sort pairs of a given and an absolute path. What the user ``named`` counts as no copy."""
+    absolute, media = [file for _, file in files], Media()
+    proxies, twins = proxies_among(absolute), raw_twins_among(absolute)
+    for given, file in files:
+        ending = file[file.rfind(".") :].lower()
+        if file in proxies and file not in named:
+            media.proxies.append(given)
+        elif file in twins and file not in named:
+            media.unread.append((given, "the developed photo of the same name is read instead"))
+        elif ending in IMAGE_SUFFIXES or ending == ".thm":
+            media.images.append((given, Path(file)))
+        elif ending in UNREAD_SUFFIXES:
+            reason = f"{ending} files are not read; export it as JPEG, TIFF or MP4"
+            media.unread.append((given, reason))
+        else:
+            media.videos.append((given, Path(file)))
+    return media
+
+
+def is_media(file: str) -> bool:
+    """Whether a file is a picture or a video, read or not. Only a ``.dat`` is looked into."""
+    if not file.lower().endswith(_ANY_DATA):
+        return file.lower().endswith(_MEDIA_SUFFIXES)
+    with suppress(OSError), open(file, "rb") as stream:  # noqa: PTH123
+        start = stream.read(12)
+        return start.startswith(b"\0\0\1\xba") or start.endswith(b"CDXA")
+    return False
+
+
+def walk_media(root: Path, exclude: Sequence[Path] = ()) -> Iterator[tuple[str, str, str]]:
+    """As :func:`walk`, for all pictures and videos, read or not."""
+    return (names for names in walk(root, _MEDIA_SUFFIXES, exclude) if is_media(names[1]))
 
 
 def is_hidden(name: str) -> bool:

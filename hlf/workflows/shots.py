@@ -2,8 +2,8 @@
 
 from hlf.data.cells import fold
 from hlf.data.collection import require_mostly_readable
+from hlf.data.found import note_on, read_found_videos
 from hlf.data.shot_table import update_shot_table
-from hlf.data.videos import read_videos
 from hlf.errors import InputError
 from hlf.media.folders import find_media
 from hlf.workflows.config import listed
@@ -14,8 +14,8 @@ from hlf.workflows.skipped import require_own_skipped, write_skipped
 
 def run(job: Job) -> None:
     inputs = listed(job.settings["input"])
-    videos = find_media(inputs, exclude=[job.cache]).videos
-    if not videos:
+    media = find_media(inputs, exclude=[job.cache])
+    if not media.videos:
         raise InputError(
             f"There are no videos in {', '.join(inputs)}. Images need no shots: list them in a "
             "label table, or sort them into a folder per concept."
@@ -23,9 +23,13 @@ def run(job: Job) -> None:
     if read_record(job.output):
         raise InputError(f"{job.output} holds a different run. Choose another folder with output=.")
     require_own_skipped(job.output)
-    found = read_videos(videos, job.cache, reference=job.path("reference"), observer=job.observer)
+    found = read_found_videos(
+        media, job.cache, reference=job.path("reference"), transcripts=False, observer=job.observer
+    )
     require_mostly_readable(found)
-    for note in found.notes:
+    own = job.output.resolve()
+    images = [path for path, file in media.images if not file.is_relative_to(own)]
+    for note in found.notes + note_on(images, "image(s), which need no shots"):
         job.observer.note(note)
     concepts = [name for name in listed(job.settings["concept"]) if fold(name) != "all"]
     table, added = update_shot_table(found, job.output, concepts)

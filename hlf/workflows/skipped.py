@@ -19,7 +19,7 @@ def write_skipped(folder: Path, skipped: Sequence[Skipped], observer: Observer) 
     write_csv(folder / _NAME, pd.DataFrame(rows, columns=_COLUMNS, dtype=object))
     if skipped:
         observer.note(
-            f"Skipped {len(skipped):,} unreadable or damaged file(s), such as {skipped[0].path} "
+            f"Skipped {len(skipped):,} file(s) in whole or part, such as {skipped[0].path} "
             f"({skipped[0].reason}). See {folder / _NAME}."
         )
 

@@ -1,12 +1,16 @@
 """The keyframes that a job's settings name."""
 
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
+from hlf.cache.use import mark_in_use
 from hlf.data.collection import Collection
+from hlf.data.found import read_found_videos
 from hlf.media.folders import find_media
 from hlf.observer import Observer
 from hlf.workflows.config import choice, listed
@@ -22,6 +26,7 @@ def labelled_keyframes(job: Job, *, text: bool) -> Collection:
     """The collection that ``data`` names; ``text`` adds the words spoken in each shot."""
     from hlf.data.reading import read_collection
 
+    mark_in_use(job.cache)
     data = dict(job.settings["data"])
     if choice("data.source", data.pop("source"), ("files", "places365")) == "places365":
         from hlf.data.places365 import read_places365
@@ -30,7 +35,9 @@ def labelled_keyframes(job: Job, *, text: bool) -> Collection:
     if is_demo := data["path"] is None:
         from hlf.data.demo import demo_table
 
-        data["path"] = demo_table(job.cache)
+        data["path"] = table = demo_table(job.cache)
+        with suppress(OSError):  # pruning goes by the time of last use
+            os.utime(table.parent)
     collection = read_collection(
         listed(data["path"]),
         cache=job.cache,
@@ -41,7 +48,7 @@ def labelled_keyframes(job: Job, *, text: bool) -> Collection:
         observer=job.observer,
     )
     if text:
-        from hlf.data.videos import add_transcripts
+        from hlf.data.spoken import add_transcripts
 
         collection = add_transcripts(collection)
     return replace(collection, notes=(DEMO_NOTE,) * is_demo + collection.notes)
@@ -58,12 +65,8 @@ def media_keyframes(
     """The images among the inputs, followed by the keyframes of the videos."""
     media = find_media(inputs, exclude=[cache])
     images = image_keyframes(media.images)
-    if not media.videos:
-        return images
-    from hlf.data.videos import read_videos
-
-    shots = read_videos(
-        media.videos, cache, reference=reference, transcripts=text, observer=observer
+    shots = read_found_videos(
+        media, cache, reference=reference, transcripts=text, observer=observer
     )
     both = pd.concat([images.keyframes, shots.keyframes], ignore_index=True)
     return Collection.of(dict(both.items()), skipped=shots.skipped, notes=shots.notes)

@@ -13,7 +13,16 @@ def test_an_image_is_absent_from_the_other_folders(tmp_path):
     collection = read(tmp_path)
     assert by_concept(collection) == {"sky": "110", "train": "001"}
     assert collection.keyframes["path"][0] == str(tmp_path / "sky/2007/b.jpg")
-    assert "2 files are left out" in collection.notes[0]
+    left_out = [tmp_path / "sky/clip.mp4", tmp_path / "loose.jpg"]
+    assert [Path(skip.path) for skip in collection.skipped] == left_out
+
+
+def test_a_photo_counts_once_and_what_is_not_read_is_named(tmp_path):
+    touch(tmp_path, "sky/a.jpg", "sky/a.nef", "sky/b.xcf", "sea/c.dng", "sea/clip.thm")
+    collection = read(tmp_path)
+    assert by_concept(collection) == {"sea": "10", "sky": "01"}
+    assert [Path(skip.path).name for skip in collection.skipped] == ["a.nef", "b.xcf"]
+    assert "clip.thm" in collection.notes[0]
 
 
 def test_folders_may_give_the_split(tmp_path):

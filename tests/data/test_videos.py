@@ -12,7 +12,8 @@ from PIL import Image
 
 from hlf.data import video_cache
 from hlf.data.collection import Collection
-from hlf.data.videos import add_transcripts, export_keyframes, read_videos
+from hlf.data.spoken import add_transcripts
+from hlf.data.videos import export_keyframes, read_videos
 from hlf.errors import InputError
 from tests.media.videos import scene, slide_show
 from tests.scenes import files_up_to
@@ -108,7 +109,7 @@ def test_bad_videos_are_reported_also_when_warm(tmp_path, read, decoded):
     assert sorted(skipped.path for skipped in cold.skipped) == ["absent.mp4", "cut.mkv", "text.mp4"]
     assert warm.skipped == cold.skipped
     assert shows(warm.keyframes.file[0], 1)
-    assert len(decoded) == 2
+    assert sorted(decoded) == 2 * ["cut.mkv"] + 2 * ["text.mp4"]  # to be sure, and never again
 
 
 @pytest.mark.parametrize("name", ["10.jpg", "shots.json"])

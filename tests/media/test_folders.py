@@ -73,3 +73,40 @@ def test_inputs_without_media_are_errors(name, message):
     touch("in/notes.txt")
     with pytest.raises(InputError, match=message):
         find_media([name])
+
+
+@pytest.mark.parametrize(
+    ("clip", "copies"),
+    [
+        ("M4ROOT/CLIP/C0001.MP4", ["M4ROOT/SUB/C0001S03.MP4", "M4ROOT/THMBNL/C0001T01.JPG"]),
+        ("XDROOT/Clip/A_01.MXF", ["XDROOT/Sub/A_01S03.MP4", "XDROOT/Thmbnl/A_01T01.JPG"]),
+        ("CONTENTS/VIDEO/01AB.MXF", ["CONTENTS/ICON/01AB.BMP", "CONTENTS/PROXY/01AB.MP4"]),
+        ("100GOPRO/GX010001.MP4", ["100GOPRO/GL010001.LRV", "100GOPRO/GX010001.THM"]),
+        ("100MEDIA/DJI_0001.MP4", ["100MEDIA/DJI_0001.LRF"]),
+        ("day/a.mov", ["day/Proxies/a_Proxy.mov", "day/Proxy/a.mp4"]),
+        ("AVCHD/BDMV/STREAM/00000.MTS", []),
+    ],
+)
+def test_a_cards_clip_is_read_once(clip, copies):
+    touch(clip, *copies)
+    media = find_media(["."])
+    assert (given(media.videos), media.images) == ([f"./{clip}"], [])
+    assert media.proxies == [f"./{copy}" for copy in copies]
+
+
+def test_a_proxy_is_read_if_it_is_named_or_has_no_clip():
+    touch("in/SUB/C0001S03.MP4", "in/CLIP/C0002.MP4", "in/icon/a.bmp", "in/GL01.LRV")
+    media = find_media(["in", "in/GL01.LRV"])
+    assert given(media.videos) == ["in/CLIP/C0002.MP4", "in/GL01.LRV", "in/SUB/C0001S03.MP4"]
+    assert (given(media.images), media.proxies) == (["in/icon/a.bmp"], [])
+
+
+def test_what_is_not_read_is_named():
+    touch("in/a.JPG", "in/a.CR2", "in/b.NEF", "in/c.psd", "in/d.braw", "in/e.TOD", "in/log.dat")
+    Path("in/AVSEQ01.DAT").write_bytes(b"RIFF\0\0\0\0CDXAfmt ")
+    media = find_media(["in"])
+    assert given(media.images) == ["in/a.JPG", "in/b.NEF"]
+    assert given(media.videos) == ["in/AVSEQ01.DAT", "in/e.TOD"]
+    assert given(media.unread) == ["in/a.CR2", "in/c.psd", "in/d.braw"]
+    with pytest.raises(InputError, match=r"\.braw files are not read; export"):
+        find_media(["in/d.braw"])

@@ -1,0 +1,139 @@
+"""Finding and reading a video's subtitles, in files beside it or in a track of its own."""
+
+from __future__ import annotations
+
+import html
+import re
+import unicodedata
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hlf.errors import InputError
+from hlf.media.containers import open_video
+from hlf.media.endings import VIDEO_SUFFIXES
+from hlf.text_encoding import decode
+
+if TYPE_CHECKING:
+    from av.subtitles.stream import SubtitleStream
+
+MAX_SUBTITLE_BYTES = 64 * 2**20
+WORD_TIME = re.compile("\ue000(\\d+)\ue001")  # in ms, between characters of private use
+
+_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
+# A language, or one of the flags that players know.
+_TAG = re.compile(r"\.([a-z]{2,3}([-_][\w-]+)?|english|forced|foreign|default|auto)$")
+_ENGLISH = re.compile(r"\b(en|eng|english)(\b|_)")
+_VTT_WORD_TIME = re.compile(r"<(?:(\d+):)?(\d\d):(\d\d)[.,](\d{3})>")
+
+
+@dataclass(frozen=True)
+class Cue:
+    """Lines of plain text, in which :data:`WORD_TIME` may say when the next word is spoken."""
+
+    start_ms: float
+    end_ms: float
+    text: str
+
+
+def find_subtitles(videos: Iterable[Path]) -> dict[Path, list[Path]]:
+    """For each ``name.ext``: ``name.srt``, ``name.en.sdh.srt`` and the like, the best first."""
+    videos = list(videos)
+    by_name = defaultdict(list)
+    for folder in filter(Path.is_dir, {video.parent for video in videos}):
+        files = sorted(folder.iterdir())
+        clips = {_folded(file.stem) for file in files if file.suffix.lower() in VIDEO_SUFFIXES}
+        for file in (file for file in files if file.suffix.lower() in _SUFFIXES):
+            stem = name = _folded(file.stem)
+            by_name[folder, name].append((_preference(""), file))
+            while name not in clips and (tag := _TAG.search(name)):
+                name = name[: tag.start()]
+                by_name[folder, name].append((_preference(stem.removeprefix(name)), file))
+
+    def best_first(video: Path) -> list[Path]:
+        names = _folded(video.stem), _folded(video.name)
+        found = [pair for name in names for pair in by_name[video.parent, name]]
+        return list(dict.fromkeys(file for _, file in sorted(found)))
+
+    return {video: best_first(video) for video in videos}
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _preference(tags: str) -> tuple[bool, ...]:
+    """Forced subtitles come last, since they hold only the lines in a foreign language."""
+    return "forced" in tags or "foreign" in tags, bool(tags), not _ENGLISH.search(tags)
+
+
+def read_cues(path: Path, notes: list[str]) -> list[Cue]:
+    """The cues of a file. An encoding other than UTF-8 is named in ``notes``."""
+    import pysubs2
+
+    try:
+        if path.stat().st_size > MAX_SUBTITLE_BYTES:
+            raise InputError(
+                f"{path} is over {MAX_SUBTITLE_BYTES >> 20} MiB, the limit for subtitles."
+            )
+        text = re.sub(r"\r*\n|\r", "\n", decode(path.read_bytes(), path, notes)[0])
+    except OSError as error:
+        raise InputError(f"Cannot read the subtitles {path}: {error.strerror}.") from error
+    if not text.strip():
+        return []
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about times that are spoken of
+            # The parser would take a line with two words' times for the start of a cue.
+            events = pysubs2.SSAFile.from_string(_VTT_WORD_TIME.sub(_word_time, text))
+    except (pysubs2.Pysubs2Error, ValueError, LookupError) as error:
+        raise InputError(f"{path} holds no subtitles in SRT, WebVTT or ASS.") from error
+    # The parser lets WebVTT's notes and the next cue's name run on after a blank line.
+    return [
+        Cue(event.start, event.end, _plain(event.plaintext.partition("\n\n")[0]))
+        for event in events
+        if event.is_text
+    ]
+
+
+def _word_time(found: re.Match[str]) -> str:
+    hours, minutes, seconds, ms = (int(part or 0) for part in found.groups())
+    return f"\ue000{((hours * 60 + minutes) * 60 + seconds) * 1000 + ms}\ue001"
+
+
+def _plain(text: str) -> str:
+    return html.unescape(re.sub(r"<[^<>]*>", "", text))
+
+
+def embedded_cues(video: Path) -> list[Cue]:
+    """The cues of the video's best track of text, if it has one."""
+    from av import FFmpegError
+    from av.stream import Disposition
+    from av.subtitles.subtitle import AssSubtitle
+
+    def preference(track: SubtitleStream) -> tuple[bool, ...]:
+        is_forced = bool(track.disposition & Disposition.forced)
+        is_english = _ENGLISH.match(track.language or "")
+        return is_forced, not is_english, not track.disposition & Disposition.default
+
+    with open_video(video, threads=1, deblock=False) as (container, film):
+        tracks = [track for track in container.streams.subtitles if track.codec_context]
+        if not (tracks := [track for track in tracks if track.codec_context.codec.text_sub]):
+            return []
+        origin_ms, cues = 1000 * (film.start_time or 0) * float(film.time_base or 0), []
+        try:
+            for packet in container.demux(min(tracks, key=preference)):
+                if packet.pts is None or not packet.size:
+                    continue
+                tick_ms = 1000 * float(packet.time_base)
+                start_ms = packet.pts * tick_ms - origin_ms
+                parts = (part for part in packet.decode() if isinstance(part, AssSubtitle))
+                text = b"\n".join(part.dialogue for part in parts).decode(errors="replace")
+                cues.append(
+                    Cue(start_ms, start_ms + (packet.duration or 0) * tick_ms, _plain(text))
+                )
+        except FFmpegError as error:
+            raise InputError(f"The subtitle track of {video} is damaged.") from error
+    return cues

@@ -146,7 +146,9 @@ def _identify(file: BinaryIO) -> Stored:
     from PIL import _avif, _webp  # noqa: F401
 
     with suppress(UnidentifiedImageError):
-        return _by_pillow(Image.open(file, formats=_FURTHER))
+        image = Image.open(file, formats=_FURTHER)
+        deep = rare_images.deep_jpeg_2000(file, image) if image.format == "JPEG2000" else None
+        return deep or _by_pillow(image)
     import pillow_heif
 
     pillow_heif.register_heif_opener()

@@ -1,7 +1,8 @@
-"""Pictures that Pillow lacks or misreads: deep TIFF, camera raw, JPEG XL and DPX."""
+"""Pictures that Pillow lacks or misreads: deep TIFF and JPEG 2000, camera raw, JPEG XL and DPX."""
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -22,6 +23,9 @@ _ROWS_AT_ONCE = 256
 _TIFF_MODES = {0: "L", 1: "L", 2: "RGB", 5: "CMYK", 8: "LAB"}
 _WHITE_IS_ZERO = 0
 _PREMULTIPLIED, _ALPHA = 1, 2
+
+# Or it would print its complaints about a damaged file, without the file's name.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
@@ -58,8 +62,9 @@ def deep_tiff(file: BinaryIO) -> Stored | None:
     """None for a TIFF of up to 8 bits a sample, which is Pillow's to read."""
     from tifffile import TiffFile
 
-    page = TiffFile(file, offset=0).pages.first
-    if page.is_dng:
+    if not (pages := TiffFile(file, offset=0).pages):
+        raise ValueError("the file is cut short or damaged")
+    if (page := pages.first).is_dng:
         return camera_raw(file)
     if np.max(page.bitspersample) <= 8 or page.photometric not in _TIFF_MODES:
         return None
@@ -83,6 +88,23 @@ def _tiff_picture(page: TiffPage) -> Image.Image:
         mode += "A" if extra == (_ALPHA,) else "a"
     picture = Image.frombytes(mode, (page.imagewidth, page.imagelength), pixels.tobytes())
     return picture.convert(mode.upper()) if mode.endswith("a") else picture
+
+
+def deep_jpeg_2000(file: BinaryIO, image: Image.Image) -> Stored | None:
+    """None unless it has deep colour, in which Pillow rounds the brightest values over to black."""
+    from imagecodecs import jpeg2k_decode
+
+    file.seek(0)
+    content = file.read()
+    at = content.index(b"\xff\x4f\xff\x51") + 42  # each component's depth and two spacings
+    depth, spacings = content[at] + 1, content[at + 4 : at + 6]
+    if image.mode not in ("RGB", "RGBA") or not 8 < depth <= 16 or spacings != b"\1\1":
+        return None
+
+    def decode(_: Size | None) -> Image.Image:
+        return _picture(eight_bit(jpeg2k_decode(content, numthreads=1), depth))
+
+    return Stored(image.size, decode, profile=image.info.get("icc_profile"))
 
 
 def camera_raw(file: BinaryIO) -> Stored:

@@ -27,6 +27,7 @@ _SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 # A language, or one of the flags that players know.
 _TAG = re.compile(r"\.([a-z]{2,3}([-_][\w-]+)?|english|forced|foreign|default|auto)$")
 _ENGLISH = re.compile(r"\b(en|eng|english)(\b|_)")
+_SPOKEN_NUMBER = re.compile(r"(?<=.\n) *\d+ *$(?!\n.*-->)", re.MULTILINE)
 _VTT_WORD_TIME = re.compile(r"<(?:(\d+):)?(\d\d):(\d\d)[.,](\d{3})>")
 
 
@@ -84,10 +85,11 @@ def read_cues(path: Path, notes: list[str]) -> list[Cue]:
         raise InputError(f"Cannot read the subtitles {path}: {error.strerror}.") from error
     if not text.strip():
         return []
+    # The parser takes a line with two words' times for a new cue, and a last number for its name.
+    text = _SPOKEN_NUMBER.sub(r"\g<0><c>", _VTT_WORD_TIME.sub(_word_time, text))
     try:
         with warnings.catch_warnings(action="ignore"):  # about times that are spoken of
-            # The parser would take a line with two words' times for the start of a cue.
-            events = pysubs2.SSAFile.from_string(_VTT_WORD_TIME.sub(_word_time, text))
+            events = pysubs2.SSAFile.from_string(text)
     except (pysubs2.Pysubs2Error, ValueError, LookupError) as error:
         raise InputError(f"{path} holds no subtitles in SRT, WebVTT or ASS.") from error
     # The parser lets WebVTT's notes and the next cue's name run on after a blank line.

@@ -26,7 +26,7 @@ LARGE_FRAME = 500_000  # pixels; above standard definition, decoding outweighs a
 
 _SKIMMING_THREADS = 16  # the most that FFmpeg advises
 _INDEXED = {"mov", "matroska"}
-_STATE_THEIR_LENGTH = {*_INDEXED, "avi", "flv", "mxf"}
+_STATE_THEIR_LENGTH = {*_INDEXED, "avi", "flv", "gxf", "mxf"}
 _MAY_BE_SPLICED = {"mpeg", "mpegts"}
 _LONGEST_GAP_S = 10.0  # a longer one in a broadcast stream is a splice, as FFmpeg also assumes
 _SKIPS_SAFELY = {"h264", *EARLY_MPEG}  # nothing refers to their "nonref" frames
@@ -215,9 +215,10 @@ class Video:
                     self._needs_every_packet |= is_needed_later(packet)
                     yield packet
         except FFmpegError:
-            yield None
-            self._note(f"unreadable after {self.end_s:.1f} s")
-            return
+            if kind_of(container) != "gxf":  # whose reader fails at the end of a whole file too
+                yield None
+                self._note(f"unreadable after {self.end_s:.1f} s")
+                return
         yield None
         if kind_of(container) in _STATE_THEIR_LENGTH and container.duration:
             # The stated length is the longest stream's, which may be the sound.

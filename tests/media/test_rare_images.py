@@ -65,6 +65,14 @@ def test_jpeg_xl(tmp_path, samples, boxed):
     assert error(load_image(path), expected) < 0.01
 
 
+@pytest.mark.parametrize("bits", [8, 12, 16])
+def test_white_stays_white_in_jpeg_2000(tmp_path, bits):
+    ramp = np.dstack([np.arange(256).reshape(16, 16)] * 3)
+    samples = (ramp * (2**bits - 1) // 255).astype(np.uint8 if bits == 8 else np.uint16)
+    (tmp_path / "a.jpf").write_bytes(imagecodecs.jpeg2k_encode(samples, bitspersample=bits))
+    assert error(load_image(tmp_path / "a.jpf"), ramp) == 0
+
+
 def write_dpx(path):
     encoder = av.CodecContext.create("dpx", "w")
     encoder.width, encoder.height, encoder.pix_fmt = 96, 64, "gbrp10le"
@@ -123,3 +131,10 @@ def test_cut_off_and_oversized_files_are_named(tmp_path, monkeypatch, name):
     with pytest.raises(UnreadableImage, match=name) as raised:
         load_image(path)
     assert raised.value.is_of_content
+
+
+def test_a_tiff_that_has_lost_its_index_is_called_cut_short(tmp_path):
+    Image.fromarray(UPRIGHT).save(path := tmp_path / "a.tif", compression="tiff_lzw")
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(UnreadableImage, match="cut short"):
+        load_image(path)

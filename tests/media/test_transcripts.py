@@ -81,6 +81,13 @@ def test_rolling_captions_give_each_word_once(tmp_path, shown):
     assert spoken(tmp_path, 0, 1, 2, 3, 4)[0] == ["a b", "c", "d e", ""]
 
 
+@pytest.mark.parametrize("name", ["a.srt", "a.vtt"])
+def test_a_number_on_a_line_of_its_own_is_a_word(tmp_path, name):
+    vtt = "WEBVTT\n\n00:00.000 --> 00:01.000\nin\n1984\n\n00:01.000 --> 00:02.000\nor\n2001"
+    (tmp_path / name).write_text(vtt if name == "a.vtt" else srt("in\n1984", "or\n2001"))
+    assert spoken(tmp_path, 0, 1, 2)[0] == ["in 1984", "or 2001"]
+
+
 def test_what_is_said_twice_counts_twice(tmp_path):
     said = ["No", "No", "No way", "Go on"]
     (tmp_path / "a.srt").write_text(srt(*said))

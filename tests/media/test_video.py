@@ -165,3 +165,10 @@ def test_tags_need_not_be_utf8(tmp_path):
     assert path.read_bytes().count(b"cafe?") == 2
     path.write_bytes(path.read_bytes().replace(b"cafe?", "café!".encode("latin-1")))
     assert find_shots(path)[0].end_s == pytest.approx(0.2)
+
+
+def test_the_end_of_a_gxf_file_is_no_damage_unless_it_is_early(tmp_path):
+    path = write_video(tmp_path / "a.gxf", hold(scene(0, (720, 576)), 1.2), codec="mpeg2video")
+    assert not scanned(path).damage
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 3])
+    assert scanned(path).damage

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from hlf.media.colour import rgb_of
+
 if TYPE_CHECKING:
     from tifffile import TiffPage
 
@@ -178,8 +180,6 @@ def is_dpx(start: bytes) -> bool:
 def dpx(file: BinaryIO) -> Stored:
     """The code values as they are, so a scan in log density looks flat, as in other viewers."""
     import av
-
-    from hlf.media.colour import rgb_of
 
     content = file.read()
     order = ">" if content.startswith(b"SDPX") else "<"

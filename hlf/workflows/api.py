@@ -3,6 +3,7 @@
 import json
 import os
 import tempfile
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from hlf.descriptors.pictures import Preview, RegionMap, decoded
 from hlf.devices import choose_device, working_on
 from hlf.errors import InputError
 from hlf.files import user_path
-from hlf.media.folders import find_media
+from hlf.media.folders import Media, find_media
 from hlf.models.storage import load_system, save_system
 from hlf.models.system import System
 from hlf.models.thesaurus import Thesaurus
@@ -143,10 +144,12 @@ class Model:
         images = []
         for given in _listed(paths):
             file = user_path(given).absolute()
-            found = find_media([given]).images if file.is_dir() else [(given, file)]
-            if not found:
+            found = find_media([given]) if file.is_dir() else Media([(given, file)])
+            if not found.images:
                 raise InputError(f"{given} holds videos, but no images. detect() takes videos.")
-            images += found
+            for path, reason in found.unread:
+                warnings.warn(f"Passed over {path}: {reason}.", stacklevel=4)
+            images += found.images
         with self._cache() as cache:
             features = self._described(image_keyframes(images), cache)
             for skipped in features.collection.skipped:

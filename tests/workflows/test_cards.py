@@ -3,8 +3,10 @@
 import av
 import numpy as np
 import pandas as pd
+import pytest
 from PIL import Image
 
+from hlf import load
 from tests.media.videos import scene, slide_show
 
 
@@ -37,3 +39,12 @@ def test_a_card_gives_each_shot_once_and_accounts_for_every_file(hlf, trained, t
 def test_sound_alone_is_an_error(hlf, tmp_path):
     write_sound(tmp_path / "in/a.mxf")
     assert "a.mxf: it holds sound, and no video" in hlf("shots", "input=in", status=1).err
+
+
+def test_python_names_the_pictures_that_it_passes_over(trained, tmp_path):
+    Image.fromarray(scene(1)).save(tmp_path / "a.jpg")
+    (tmp_path / "a.nef").touch()
+    model = load(trained / "model")
+    with pytest.warns(UserWarning, match=r"a\.nef: the developed photo"):
+        assert list(model.predict(tmp_path).index) == [str(tmp_path / "a.jpg")]
+    assert list(model.detect(tmp_path).attrs["skipped"]) == [str(tmp_path / "a.nef")]

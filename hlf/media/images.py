@@ -124,6 +124,8 @@ def _reason(error: Exception) -> str:
         return "not a picture in a known format"
     if isinstance(error, MemoryError):
         return TOO_HUNGRY
+    if type(error).__module__.startswith(("imagecodecs", "rawpy")):  # which give only codes
+        return "the file is cut short or damaged"
     said = getattr(error, "strerror", None) or str(error).strip() or "the file is damaged"
     return said.rstrip(".")
 

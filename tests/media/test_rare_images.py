@@ -131,6 +131,7 @@ def test_cut_off_and_oversized_files_are_named(tmp_path, monkeypatch, name):
     with pytest.raises(UnreadableImage, match=name) as raised:
         load_image(path)
     assert raised.value.is_of_content
+    assert name in ("a.dpx", "a.tif") or raised.value.reason == "the file is cut short or damaged"
 
 
 def test_a_tiff_that_has_lost_its_index_is_called_cut_short(tmp_path):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import importlib
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 from hlf.errors import InputError, suggest
@@ -64,6 +65,18 @@ def build(spec: Any, *, trust_code: bool = True) -> Any:
     return kind(**settings)
 
 
+def with_weights(spec: Any, change: Callable[[str], str]) -> Any:
+    """The spec, with each ``weights`` setting of hlf's own descriptors changed."""
+    if isinstance(spec, list):
+        return [with_weights(item, change) for item in spec]
+    if not isinstance(spec, dict):
+        return spec
+    changed = {key: with_weights(value, change) for key, value in spec.items()}
+    if isinstance(spec.get("weights"), str) and str(spec.get("_target_")).startswith("hlf."):
+        changed["weights"] = change(spec["weights"])
+    return changed
+
+
 def _check_settings(kind: type, settings: Mapping[str, Any]) -> None:
     """Refuse unknown names, and values that are not of a field's plain type."""
     fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
@@ -71,7 +84,9 @@ def _check_settings(kind: type, settings: Mapping[str, Any]) -> None:
     for name, value in settings.items():
         if name not in types:
             raise InputError(f'{kind.__name__} has no setting "{name}". {suggest(name, types)}')
-        if get_origin(types[name]) is Literal:
+        if isinstance(value, dict) and not re.search("Mapping|dict|Any", str(types[name])):
+            valid, wording = False, "a whole part, with its _target_"
+        elif get_origin(types[name]) is Literal:
             options = get_args(types[name])
             valid, wording = value in options, "one of " + ", ".join(map(str, options))
         else:

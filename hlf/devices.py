@@ -68,13 +68,6 @@ def working_on(device: torch.device) -> Iterator[None]:
         yield
 
 
-def cores() -> int:
-    """Those that this process may use, within Slurm's or a container's limits."""
-    import joblib
-
-    return joblib.cpu_count()
-
-
 def _faults() -> list[str]:
     """For each GPU, why PyTorch cannot run on it, or ""."""
     import torch

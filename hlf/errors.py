@@ -28,7 +28,11 @@ def require_positive(group: str, settings: object, *names: str) -> None:
 def is_out_of_memory(error: BaseException) -> bool:
     # Told by name, so that torch need not be imported. Its CPU allocator raises a RuntimeError.
     from_torch = type(error).__name__ == "OutOfMemoryError" or "can't allocate memory" in str(error)
-    return from_torch or isinstance(error, MemoryError)
+    # Threads and libraries need address space too, which `ulimit -v` limits.
+    no_space = any(
+        text in str(error) for text in ("can't start new thread", "failed to map segment")
+    )
+    return from_torch or no_space or isinstance(error, MemoryError)
 
 
 def first_line(error: BaseException) -> str:

@@ -8,6 +8,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from PIL import Image
 
@@ -30,6 +31,15 @@ def write_scenes(folder, count=72, first=0, size=SIZE):
         rows.append({"path": path, **{name: int(name in scene.masks) for name in CONCEPTS}})
     pd.DataFrame(rows).to_csv(folder / "labels.csv", index=False)
     return folder / "labels.csv"
+
+
+def noisy(picture, deviation, seed):
+    noise = np.random.default_rng(seed).normal(0, deviation, (picture.height, picture.width, 3))
+    return Image.fromarray((np.asarray(picture) + noise).clip(0, 255).astype(np.uint8))
+
+
+def shifted(picture, right, down):
+    return Image.fromarray(np.roll(picture, (down, right), (0, 1)))
 
 
 def read_metrics(folder):

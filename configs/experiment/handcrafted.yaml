@@ -20,4 +20,3 @@ channels:
       - ${features.texture_regions}
       - ${features.histogram}
       - ${features.edges}
-    detector: ${detector}

@@ -5,10 +5,10 @@ defaults:
   - override /fusion: weighted_sum
 
 channels:
-  histogram: {features: ["${features.histogram}"], detector: "${detector}"}
-  moments: {features: ["${features.moments}"], detector: "${detector}"}
-  correlogram: {features: ["${features.correlogram}"], detector: "${detector}"}
-  cooccurrence: {features: ["${features.cooccurrence}"], detector: "${detector}"}
-  wavelet: {features: ["${features.wavelet}"], detector: "${detector}"}
-  edges: {features: ["${features.edges}"], detector: "${detector}"}
-  geometric_blur: {features: ["${features.geometric_blur}"], detector: "${detector}"}
+  histogram: {features: ["${features.histogram}"]}
+  moments: {features: ["${features.moments}"]}
+  correlogram: {features: ["${features.correlogram}"]}
+  cooccurrence: {features: ["${features.cooccurrence}"]}
+  wavelet: {features: ["${features.wavelet}"]}
+  edges: {features: ["${features.edges}"]}
+  geometric_blur: {features: ["${features.geometric_blur}"]}

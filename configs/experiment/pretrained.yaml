@@ -18,4 +18,3 @@ channels:
       - ${features.backbone_frame}
       - ${features.backbone_regions}
       - ${features.texture_moments}
-    detector: ${detector}

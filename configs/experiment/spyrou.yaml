@@ -6,4 +6,4 @@ sampling:
   negatives_per_positive: 20  # chosen on validation data; the paper tried 1 to 5
 
 channels:
-  regions: {features: ["${features.regions}"], detector: "${detector}"}
+  regions: {features: ["${features.regions}"]}

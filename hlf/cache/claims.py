@@ -4,16 +4,17 @@ A claim is a file that its holder keeps touching. Claims only save effort: resul
 atomic rename, so they are right even if two jobs do hold the same claim.
 """
 
+import errno
 import os
 import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
-import psutil
+from hlf.processes import is_alive
 
 HEARTBEAT_S = 5.0
 EXPIRY_S = 60.0
@@ -25,7 +26,6 @@ class Claim:
     """A held claim. Making one raises ``FileExistsError`` if the work is someone else's."""
 
     def __init__(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
         self._path = path
         self._released = threading.Event()
         self._signature = f"{os.getpid()} {socket.gethostname()}"
@@ -41,7 +41,7 @@ class Claim:
     def release(self) -> None:
         if not self._released.is_set():
             self._released.set()
-            with suppress(FileNotFoundError):
+            with _unless_gone():
                 if self._path.read_text(errors="replace") == self._signature:  # not taken over
                     self._path.unlink()
 
@@ -88,28 +88,33 @@ def wait_for_one(paths: Sequence[Path]) -> tuple[int, Claim]:
 
 
 def _try_claim(path: Path) -> Claim | None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     # Clearing is itself claimed, or a second job could clear the first one's new claim.
-    if _is_abandoned(path) and (clearing := _try_claim(path.with_name(f"{path.name}.clear"))):
+    if is_abandoned(path) and (clearing := _try_claim(path.with_name(f"{path.name}.clear"))):
         with clearing:
-            if _is_abandoned(path):
-                path.unlink(missing_ok=True)
-    try:
+            if is_abandoned(path):
+                with _unless_gone():
+                    path.unlink()
+    with suppress(FileExistsError), _unless_gone():
         return Claim(path)
-    except FileExistsError:
-        return None
+    return None
 
 
-def _is_abandoned(path: Path) -> bool:
+@contextmanager
+def _unless_gone() -> Iterator[None]:
+    """On NFS, a file that another host has just removed has a stale handle instead of none."""
     try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ESTALE):
+            raise
+
+
+def is_abandoned(path: Path) -> bool:
+    with _unless_gone():
         pid, _, host = path.read_text(errors="replace").partition(" ")
         age_s = abs(time.time() - path.stat().st_mtime)  # another host's clock may be ahead
         if not pid.isdecimal():  # its holder died, or met a full disk, before signing it
             return age_s > HEARTBEAT_S
-        if age_s > EXPIRY_S:
-            return True
-        here = host == socket.gethostname()
-        return here and psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-    except (FileNotFoundError, psutil.AccessDenied):
-        return False
+        return age_s > EXPIRY_S or (host == socket.gethostname() and not is_alive(int(pid)))
+    return False

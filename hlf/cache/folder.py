@@ -15,7 +15,7 @@ from hlf.cache.use import end_use, is_in_use, marks
 from hlf.files import PARTIAL_SUFFIX, partial_name, user_path
 
 ABOUT = "about.json"
-_KINDS = ("features", "videos", "encoders", "sizes", "unreadable", "demo")
+_KINDS = ("features", "videos", "encoders", "sizes", "origins", "devices", "unreadable", "demo")
 _ENTRY_NAME = re.compile(r"(\w+-)?[0-9a-f]{16,}(-[0-9a-f]+)*")
 _DAY_S = 86_400
 

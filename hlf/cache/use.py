@@ -7,7 +7,7 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
-from hlf.cache.claims import Claim, _is_abandoned
+from hlf.cache.claims import Claim, is_abandoned
 
 _FOLDER = "jobs"
 _MARK = re.compile(r"\d+-[0-9a-f]{32}")  # when the process came, in ns, and a name of its own
@@ -34,7 +34,7 @@ def marks(cache: Path) -> list[Path]:
 
 def is_in_use(cache: Path, entry: Path) -> bool:
     """Whether an entry has been used since the coming of a process that is still there."""
-    starts = [int(mark.name.partition("-")[0]) for mark in marks(cache) if not _is_abandoned(mark)]
+    starts = [int(mark.name.partition("-")[0]) for mark in marks(cache) if not is_abandoned(mark)]
     return any(start <= entry.stat().st_mtime_ns for start in starts)
 
 

@@ -32,10 +32,11 @@ COLUMNS: Mapping[str, Any] = {
 
 @dataclass(frozen=True)
 class Skipped:
-    """An input that was unreadable, or damaged and read only in part."""
+    """An input that was unreadable, damaged and read only in part, or left out ``by_design``."""
 
     path: str
     reason: str
+    by_design: bool = False
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ class Collection:
 def require_mostly_readable(collection: Collection) -> None:
     """A few bad files are normal in an archive. When most are bad, something else is wrong."""
     readable = set(collection.keyframes["path"]) if collection.skipped else set()
-    lost = [skip for skip in collection.skipped if skip.path not in readable]
+    lost = [skip for skip in collection.skipped if not (skip.by_design or skip.path in readable)]
     if len(lost) > len(readable):
         examples = "".join(f"\n  {skip.path}: {skip.reason}" for skip in lost[:5])
         raise InputError(

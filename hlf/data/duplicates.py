@@ -1,49 +1,52 @@
-"""Finding the same picture under several names."""
+"""Rows that show the same picture or the same footage."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+from hlf.data.cells import number_distinct
 from hlf.data.collection import ABSENT, PRESENT, Collection
 from hlf.errors import InputError
 
 Groups = NDArray[np.intp]
 
-_MOST_VERSIONS = 8  # more pictures than this that look alike are a style, not copies
-_MEAN_TOLERANCE = 3.0  # grey levels by which saving again or resizing moves a large patch's mean
-_RELATIVE_TOLERANCE = 0.1  # of the picture's own contrast; small JPEG copies come near this
+_MOST_EDITIONS = 20  # a picture that more videos show is no sign that they are the same footage
 
 
-def find_copies(miniatures: NDArray[np.uint8]) -> Groups:
-    """Number pictures so that copies share a number, even if resized or saved again.
+def shared_frames(videos: NDArray[Any], pictures: Groups) -> tuple[Groups, NDArray[np.bool_]]:
+    """Tell editions of one video from videos that only share an ident, a leader or a clip.
 
     Args:
-        miniatures: ``(N, 3 * S * S)`` mean colours, for an even ``S``.
-    """
-    from scipy.spatial import KDTree
+        videos: Each row's video, or "".
+        pictures: Equal for copies of one picture.
 
-    rows = np.ascontiguousarray(miniatures).view(f"V{miniatures.shape[1]}")[:, 0]
-    _, first, exact = np.unique(rows, return_index=True, return_inverse=True)
-    count, half = len(first), round((miniatures.shape[1] / 3) ** 0.5) // 2
-    planes = miniatures[first].reshape(count, 3, -1)
-    quarters = planes.reshape(count, 3, 2, half, 2, half).mean((3, 5)).reshape(count, -1)
-    _, neighbours = KDTree(quarters).query(
-        quarters, k=_MOST_VERSIONS + 2, p=np.inf, distance_upper_bound=_MEAN_TOLERANCE, workers=-1
-    )
-    left, rank = np.nonzero((neighbours < count) & (neighbours != np.arange(count)[:, None]))
-    right = neighbours[left, rank]
-    alike = np.zeros(len(left), bool)
-    for start in range(0, len(left), 16_384):
-        pairs = slice(start, start + 16_384)
-        a, b = planes[left[pairs]].astype(np.float32), planes[right[pairs]]
-        alike[pairs] = np.square(a - b).mean((1, 2)) < _RELATIVE_TOLERANCE**2 * a.var(2).mean(1)
-    near = _components(left[alike], right[alike], count)
-    crowded = np.bincount(near)[near] > _MOST_VERSIONS
-    return np.where(crowded, count + np.arange(count), near)[exact]
+    Returns:
+        A number for each row, equal within a video and its editions, and which rows show a
+        picture that is in the videos of several numbers.
+    """
+    from scipy.sparse import csr_array
+
+    filmed, pictures = videos != "", np.unique(pictures, return_inverse=True)[1]
+    if not filmed.any():
+        return np.arange(len(videos)), filmed
+    video = number_distinct(videos[filmed])[0]
+
+    def showing(rows: Groups) -> Any:
+        """``(videos, pictures)`` of 0 and 1."""
+        shape = (rows.max() + 1, pictures.max() + 1)
+        return csr_array((np.ones(len(rows), bool), (rows, pictures[filmed])), shape).astype(int)
+
+    shows = showing(video)
+    shows = shows[:, shows.sum(0) <= np.clip(shows.shape[0] / 3, 2, _MOST_EDITIONS)]
+    both, own = (shows @ shows.T).tocoo(), shows.sum(1)
+    same = 2 * both.data > np.maximum(own[both.row], own[both.col])
+    footage = components(np.stack(both.coords)[:, same], len(own))[video]
+    numbers = len(own) + np.arange(len(videos))
+    numbers[filmed] = footage
+    return numbers, (showing(footage).sum(0) > 1)[pictures]
 
 
 def merge_marks(collection: Collection, keys: NDArray[Any]) -> tuple[Collection, NDArray[Any]]:
@@ -75,14 +78,15 @@ def linked_groups(columns: Sequence[NDArray[Any]]) -> Groups:
     rows = np.arange(len(columns[0]))
     leaders = []
     for column in columns:
-        codes = pd.factorize(column)[0]
+        codes = number_distinct(column.tolist())[0]
         first = np.unique(codes, return_index=True)[1][codes]
         leaders.append(np.where(column == "", rows, first) if column.dtype == object else first)
-    return _components(np.tile(rows, len(columns)), np.concatenate(leaders), len(rows))
+    return components(np.stack([np.tile(rows, len(columns)), np.concatenate(leaders)]), len(rows))
 
 
-def _components(left: Groups, right: Groups, count: int) -> Groups:
+def components(pairs: Groups, count: int) -> Groups:
+    """Number ``count`` items so that the two of each of ``(2, P)`` pairs share a number."""
     from scipy.sparse import coo_array, csgraph
 
-    graph = coo_array((np.ones(len(left), bool), (left, right)), shape=(count, count))
+    graph = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(count, count))
     return csgraph.connected_components(graph, directed=False)[1].astype(np.intp)

@@ -16,7 +16,7 @@ _NAMED = 3
 
 def passed_over(files: Sequence[tuple[str, str]]) -> tuple[Skipped, ...]:
     """Rows of ``skipped.csv`` for pairs of a path and the reason why it was never opened."""
-    return tuple(Skipped(path, reason) for path, reason in files)
+    return tuple(Skipped(path, reason, by_design=True) for path, reason in files)
 
 
 def note_on(paths: Sequence[str], what: str) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hlf.data.collection import ABSENT, PRESENT, UNJUDGED, Collection
-from hlf.data.duplicates import Groups, linked_groups
+from hlf.data.duplicates import Groups, linked_groups, shared_frames
 from hlf.errors import InputError
 
 _FEWEST_EXAMPLES = 3
@@ -21,16 +21,20 @@ class Split:
     Attributes:
         train: In an order that the table's own order does not affect.
         test: In the table's order.
-        folds: The fold of each training row, or -1 beside rows that the user marked ``val``.
+        folds: The fold of each training row, or -1 if it is never held out.
         groups: Equal for training rows that no fold may part.
-        notes: Leaks in a split that the user made.
+        has_val: Whether the user marked ``val`` rows, which are then the only fold.
+        shared: Rows that are not scored, because several videos show their picture.
+        leaks: What makes the scores too high.
     """
 
     train: NDArray[np.intp]
     test: NDArray[np.intp]
     folds: NDArray[np.intp]
     groups: Groups
-    notes: tuple[str, ...]
+    has_val: bool
+    shared: NDArray[np.intp]
+    leaks: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -46,10 +50,16 @@ class Splitter:
         """Split rows that have these content ``keys``; equal ``copies`` are the same picture."""
         table = collection.keyframes
         order = np.lexsort((*collection.labels.T, _ranks(table["path"].to_numpy()), keys))
-        labels, given = collection.labels[order], table["split"].to_numpy()[order]
-        videos, shots = table["video"].to_numpy()[order], table["shot"].to_numpy()[order]
+        paths, videos, shots, given = table[["path", "video", "shot", "split"]].to_numpy()[order].T
+        pictures = linked_groups([copies[order]])
+        footage, shared = shared_frames(videos, pictures)
+        if self.by != "video":
+            shared[:] = False
         units = np.where(shots == "", "", videos + "\n" + shots)
-        groups = linked_groups([copies[order], units, *([videos] if self.by == "video" else [])])
+        apart = np.where(shared, len(order) + np.arange(len(order)), pictures)
+        groups = linked_groups([apart, units, *([footage] if self.by == "video" else [])])
+        unscored = shared & np.isin(given, ("", "train"))  # a set that the user marked stays whole
+        labels = np.where(unscored[:, None], np.int8(UNJUDGED), collection.labels[order])
         rng = np.random.default_rng(self.seed)
 
         side = given.copy()
@@ -61,17 +71,18 @@ class Splitter:
             shares = (1 - self.test_share, self.test_share)
             parts = deal(labels[undecided], groups[undecided], shares, rng)
             side[undecided] = np.where(parts == 1, "test", "train")
+        side[unscored & (side != "train")] = ""
 
-        train = (side != "test") & (labels != UNJUDGED).any(1)
-        if (side[train] == "val").any():
+        train = np.isin(side, ("train", "val")) & (collection.labels[order] != UNJUDGED).any(1)
+        if has_val := bool((side[train] == "val").any()):
             folds = np.where(side[train] == "val", 0, -1)
         else:
             folds = deal(labels[train], groups[train], [1 / self.folds] * self.folds, rng)
-        paths = table["path"].to_numpy()[order]
-        notes = _leaks(side, linked_groups([copies[order]]), paths, "picture")
-        if self.by == "video":
-            notes += _leaks(side, linked_groups([videos]), videos, "video")
-        return Split(order[train], np.sort(order[side == "test"]), folds, groups[train], notes)
+            folds[unscored[train]] = -1
+        leaks = _leaks(side, pictures, paths, "picture")
+        leaks += _leaks(side, linked_groups([videos]), videos, "video")
+        test, left_out = np.sort(order[side == "test"]), np.sort(order[unscored])
+        return Split(order[train], test, folds, groups[train], has_val, left_out, leaks)
 
 
 def deal(
@@ -117,8 +128,9 @@ def require_learnable(collection: Collection, columns: Sequence[int], split: Spl
                     f"{(labels == state).sum()} are for training, which needs at least "
                     f"{_FEWEST_EXAMPLES}. Label more; ten is a good start.{leave_out}"
                 )
-            if len(set(split.folds[having])) < 2:
-                reason = _why_one_fold(collection.take(split.train[having]), split, kind)
+            validating = having & (split.has_val | (split.folds >= 0))
+            if len(set(split.folds[validating])) < 2:
+                reason = _why_one_fold(collection.take(split.train[validating]), split, kind)
                 raise InputError(f'Cannot validate "{name}": {reason}{leave_out}')
 
 
@@ -133,15 +145,19 @@ def require_negatives(collection: Collection) -> None:
 
 
 def _why_one_fold(examples: Collection, split: Split, kind: str) -> str:
-    if (split.folds < 0).any():
+    if split.has_val:
         return f"it needs {kind}s in both the train rows and the val rows. Move some across."
+    if not len(examples):
+        return (
+            f"its training {kind}s are all pictures that recur in several videos, as an ident "
+            "does, and those are not scored. Label other pictures of it."
+        )
     videos = set(examples.keyframes["video"]) - {""}
     if not videos:
         return f"its {len(examples)} training {kind}s are copies of one picture. Label more."
     return (
         f"its {len(examples)} training {kind}s come from only {len(videos)} video(s), all in one "
-        "fold, and folds never split a video. Label it in another video, or set split.by=shot "
-        "and accept scores that are too hopeful."
+        "fold, and folds never split a video. Label it in another video."
     )
 
 
@@ -158,7 +174,7 @@ def _leaks(side: NDArray[Any], same: Groups, names: NDArray[Any], what: str) -> 
             twin = np.flatnonzero((same == same[row]) & (side == "train"))[0]
             example = " and ".join(dict.fromkeys([names[row], names[twin]]))
             notes.append(
-                f"Your split has the same {what} in both train and {held_out}, such as {example}. "
+                f"The split has the same {what} in both train and {held_out}, such as {example}. "
                 f"{shared.sum()} {held_out} keyframe(s) are such duplicates, so scores may be "
                 "too high."
             )

@@ -15,6 +15,7 @@ from threading import Event
 from hlf.cache.content import PassingTrouble, file_stamp, hash_file
 from hlf.cache.folder import ABOUT
 from hlf.cache.versions import code_version, digest
+from hlf.data.footage import keyframe_comment
 from hlf.errors import first_line
 from hlf.files import partial_name
 from hlf.media import keyframes
@@ -82,12 +83,12 @@ def make_entry(
     Raises:
         PassingTrouble: Nothing is stored.
     """
-    partial, earlier = partial_name(folder), None
+    partial, tag, earlier = partial_name(folder), content_tag(folder), None
     try:
         for _ in range(_ATTEMPTS):
             shutil.rmtree(partial, ignore_errors=True)
             partial.mkdir(parents=True)
-            entry, damage = _extract(Video(file, threads=threads, stop=stop), partial, given)
+            entry, damage = _extract(Video(file, threads=threads, stop=stop), partial, given, tag)
             if file_stamp(str(file)) != stamp:
                 raise PassingTrouble(file)
             # To FFmpeg a failed read is damage too. So the bytes must be whole, and it must recur.
@@ -121,10 +122,12 @@ def make_entry(
     return entry
 
 
-def _extract(video: Video, folder: Path, given: list[GivenShot] | None) -> tuple[Entry, str]:
+def _extract(
+    video: Video, folder: Path, given: list[GivenShot] | None, tag: str
+) -> tuple[Entry, str]:
     """The entry, and what FFmpeg found wrong with the file."""
     try:
-        saved = save_keyframes(video, folder, given)
+        saved = save_keyframes(video, folder, given, keyframe_comment(tag))
     except UnreadableVideoError as error:
         raise_if_shortage(error)
         return Entry([], error.reason), error.reason

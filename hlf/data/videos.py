@@ -25,6 +25,7 @@ from hlf.errors import InputError
 from hlf.files import replacing, safe_name
 from hlf.media.shot_reference import GivenShot, ShotReference
 from hlf.observer import SILENT, Observer
+from hlf.processes import cores
 
 _COLUMNS = ["path", "video", "source", "file", "shot", "start_s", "end_s", "time_s"]
 _MOST_WORKERS = 8  # beyond this, threads mostly wait for the interpreter
@@ -143,9 +144,8 @@ def _entries(inputs: Sequence[_Input], observer: Observer) -> dict[Path, Entry]:
         return entries
     # Longest first, so that the workers finish together.
     missing.sort(key=lambda video: -_status(video.source, "st_size"))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    workers, stop = min(len(missing), cores or 1, _MOST_WORKERS), Event()
-    threads = min((cores or 1) // workers, 16)
+    workers, stop = min(len(missing), cores(), _MOST_WORKERS), Event()
+    threads = min(cores() // workers, 16)
 
     def make(video: _Input, claim: Claim) -> None:
         with claim:

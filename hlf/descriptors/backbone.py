@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +16,7 @@ from hlf.descriptors.rsst import Rsst
 from hlf.errors import InputError
 
 MIN_SIDE, MAX_SIDE = 16, 2048
+_TESTED = ("dinov2", "siglip_vision", "clip_vision", "resnet")
 GPU_PASS = 32  # frames in each forward pass
 
 
@@ -45,8 +47,10 @@ class Backbone(Descriptor):
         return self.side, self.side
 
     def resources(self) -> str:
-        patch = store.vision_settings(self.weights).get("patch_size")
-        if isinstance(patch, int) and self.side % patch:
+        settings = store.vision_settings(self.weights)
+        patch = settings.get("patch_size")
+        # A network may have been trained at such a side, leaving out the last few pixels.
+        if isinstance(patch, int) and self.side % patch and self.side != settings.get("image_size"):
             raise InputError(
                 f'"{self.weights}" has patches of {patch} pixels, which do not fill a side of '
                 f"{self.side}. Use side={math.ceil(self.side / patch) * patch}."
@@ -69,6 +73,11 @@ class Backbone(Descriptor):
         size = GPU_PASS if images.is_cuda else 1
         padded = nn.functional.pad(images, (0, 0, 0, 0, 0, 0, 0, -len(images) % size))
         tokens = torch.cat([network(part) for part in padded.split(size)])[: len(images)]
+        if not network.is_repeatable(padded[:size]):
+            raise InputError(
+                f'"{self.weights}" gives other values each time for the same picture. Use a '
+                "network like DINOv2, ViT, SigLIP or ResNet."
+            )
         if tokens.shape[2] != self.width:
             raise InputError(
                 f'"{self.weights}" gives {tokens.shape[2]} values a patch, which its config does '
@@ -123,6 +132,8 @@ class _Network:
         self.model = store.load_tower(weights, "vision")
         accepted = inspect.signature(self.model.forward).parameters.keys()
         self.options = dict.fromkeys(accepted & {"interpolate_pos_encoding"}, True)
+        self.shuffles = "noise" in accepted
+        self.repeatable = self.model.config.model_type.startswith(_TESTED) or None
         self.dtype = product_dtype(device)
         # Only the products are narrow; norms and the sum along the layers keep float32.
         for layer in self.model.modules():
@@ -130,7 +141,7 @@ class _Network:
                 layer.to(self.dtype)
         self.model.to(device)
 
-        settings = store.read_json(store.locate(weights) / store.PREPROCESSOR)
+        settings = store.image_settings(weights)
         scale = settings.get("rescale_factor", 1 / 255) if settings.get("do_rescale", True) else 1
         normalises = settings.get("do_normalize", True)
         mean, std = (
@@ -139,11 +150,22 @@ class _Network:
         )
         self.gain, self.offset = scale / std, -mean / std
 
+    def is_repeatable(self, images: Tensor) -> bool:
+        """Tried once, and only on kinds of network that hlf's tests do not cover."""
+        if self.repeatable is None:
+            first, second = self(images), self(images)
+            self.repeatable = bool((first - second).abs().max() <= 0.01 * first.abs().max())
+        return self.repeatable
+
     @torch.no_grad()
     def __call__(self, images: Tensor) -> Tensor:
         pixels = images.contiguous() * self.gain + self.offset
+        options: dict[str, Any] = dict(self.options)
+        if self.shuffles:  # a masked autoencoder orders its patches by this, or else at random
+            patches = (images.shape[2] // self.model.config.patch_size) ** 2
+            options["noise"] = torch.arange(patches, device=images.device).expand(len(images), -1)
         with torch.autocast(images.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            output = self.model(pixel_values=pixels, **self.options)
+            output = self.model(pixel_values=pixels, **options)
         tokens = output.last_hidden_state.float()
         if tokens.ndim == 4:
             tokens = tokens.flatten(2).mT

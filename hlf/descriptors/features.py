@@ -55,12 +55,14 @@ class Features:
         reasons = dict.fromkeys(np.flatnonzero(~opened).tolist(), _CANNOT_OPEN)
         return cls(_without(collection, reasons), store, slots, observer)
 
-    def described(self, descriptors: Sequence[Descriptor]) -> tuple[Features, int]:
+    def described(
+        self, descriptors: Sequence[Descriptor], chunks: slice = slice(None)
+    ) -> tuple[Features, int]:
         """Fill the cache. Gives the readable keyframes, and how many this job had to describe."""
         features = self
         while True:
             try:
-                count = features.store.fill(descriptors, features.store.chunks)
+                count = features.store.fill(descriptors, features.store.chunks[chunks])
                 return features.readable(), count
             except LostRows:
                 continue

@@ -9,7 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from hlf.cache.shards import bytes_to_rows
+from hlf.data.near_copies import SIDE
 from hlf.descriptors.base import Descriptor, Frames
+from hlf.descriptors.frame.grey import grey_levels
 
 _MAP_SIDE = 192
 
@@ -38,12 +40,10 @@ class RegionMap(Descriptor):
 
 @dataclass(frozen=True)
 class Miniature(Descriptor):
-    """``(B, 3 * side * side)`` uint8 mean colours, by which copies of a picture are found."""
-
-    side: int = 12
+    """``(B, 1024)`` uint8 mean grey levels, by which copies of a picture are found."""
 
     def __call__(self, frames: Frames) -> Tensor:
-        means = functional.adaptive_avg_pool2d(frames.images.float(), self.side)
+        means = functional.adaptive_avg_pool2d(grey_levels(frames.images).float(), SIDE)
         return means.round().to(torch.uint8).flatten(1)
 
 

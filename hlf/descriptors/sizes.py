@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ from hlf.cache.shards import Keys
 from hlf.cache.versions import digest
 from hlf.descriptors.base import Size
 from hlf.errors import InputError
-from hlf.media.images import image_size
+from hlf.media.images import UnreadableImage, image_size
 
 WORKING_SIZES: tuple[Size, ...] = ((128, 128), (192, 128), (256, 192), (352, 288))
 _SIDES = range(32, 1025)
@@ -36,12 +35,18 @@ def typical_size(files: Sequence[str], keys: Keys, cache: Path) -> Size:
     """The working size nearest to the median size of a sample, whichever way up it lies."""
     sample = np.argsort(keys, kind="stable")[:_SAMPLE]
 
-    def measure() -> bytes:
+    def measure(lenient: bool = False) -> bytes:
         sizes = []
         for row in sample:
-            with suppress(InputError):  # extraction reports unreadable files
+            try:
                 sizes.append(sorted(image_size(files[row]), reverse=True))
+            except UnreadableImage as error:  # extraction reports it
+                if not (error.is_of_content or lenient):
+                    raise
         return np.median(sizes or WORKING_SIZES[-1:], axis=0).tobytes()
 
-    median = np.frombuffer(computed_once(cache, "sizes", digest(keys[sample]), measure))
+    try:
+        median = np.frombuffer(computed_once(cache, "sizes", digest(keys[sample]), measure))
+    except UnreadableImage:  # it may be readable tomorrow, so nothing is kept
+        median = np.frombuffer(measure(lenient=True))
     return min(WORKING_SIZES, key=lambda size: np.square(np.log(median / size)).sum())

@@ -17,6 +17,7 @@ from hlf.cache.claims import Claim, share_out
 from hlf.cache.folder import ABOUT
 from hlf.cache.shards import Keys, LostRows, Shards, Slots, bytes_to_rows, join_rows, rows_to_bytes
 from hlf.cache.versions import code_version, digest
+from hlf.component import with_weights
 from hlf.descriptors.agreement import require_agreement
 from hlf.descriptors.base import Descriptor, Size
 from hlf.descriptors.batches import Described, parts_of
@@ -31,7 +32,8 @@ def descriptor_key(descriptor: Descriptor, size: Size) -> str:
     parts = parts_of(descriptor)
     classes = [kind for part in parts for kind in type(part).__mro__ if Descriptor in kind.__mro__]
     code = code_version(sys.modules[load.__module__], *classes)
-    return digest(descriptor.spec(), size, code, [part.resources() for part in parts])
+    settings = with_weights(descriptor.spec(), lambda _: "")  # they count by their content
+    return digest(settings, size, code, [part.resources() for part in parts])
 
 
 class FeatureStore:

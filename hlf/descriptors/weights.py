@@ -5,7 +5,6 @@ import importlib.util
 import inspect
 import json
 import mmap
-import shlex
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,12 +15,15 @@ import torch
 import xxhash
 from safetensors import SafetensorError
 
+from hlf.descriptors import hub
 from hlf.errors import InputError, first_line
 from hlf.files import user_path
 
-CONFIG, PREPROCESSOR = "config.json", "preprocessor_config.json"
+CONFIG = "config.json"
+_PREPROCESSOR, _PROCESSOR = "preprocessor_config.json", "processor_config.json"
 _ONE_FILE, _SHARD_INDEX = "model.safetensors", "model.safetensors.index.json"
 _LOADING = threading.RLock()
+_remembered: list[Any] = []
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -30,6 +32,7 @@ T = TypeVar("T")
 def once(load: Callable[P, T]) -> Callable[P, T]:
     """Remember results for the process. Threads that ask together wait for a single call."""
     remembered: Any = functools.cache(load)
+    _remembered.append(remembered)
 
     @functools.wraps(load)
     def locked(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -39,17 +42,16 @@ def once(load: Callable[P, T]) -> Callable[P, T]:
     return locked
 
 
+def forget() -> None:
+    """Free the loaded networks, and look at the disk afresh."""
+    for results in _remembered:
+        results.cache_clear()
+
+
 @once
 def locate(weights: str, *also_needed: str) -> Path:
     """The folder that holds a model: ``weights`` itself, the hub's local cache, or a download."""
-    if importlib.util.find_spec("transformers") is None:
-        raise InputError(
-            f'The model "{weights}" needs the transformers package. '
-            'In hlf\'s folder, run: pip install ".[pretrained]"'
-        )
-    folder = user_path(weights)
-    if not folder.is_dir():
-        folder = _from_hub(weights, also_needed)
+    folder = _local(weights, also_needed) or hub.download(weights)
     if missing := _missing(folder, also_needed):
         raise InputError(
             f'The model "{weights}" lacks {", ".join(missing)}. Name a model in the format of '
@@ -58,11 +60,16 @@ def locate(weights: str, *also_needed: str) -> Path:
     return folder.resolve()
 
 
+def is_here(weights: str) -> bool:
+    """Whether a model can be loaded with no download."""
+    return (folder := _local(weights, ())) is not None and not _missing(folder, ())
+
+
 @once
 def version(weights: str) -> str:
     """A digest of the files that decide what a model makes of an image, wherever they lie."""
     folder, digest = locate(weights), xxhash.xxh3_64()
-    for name in (CONFIG, PREPROCESSOR, *tensor_files(folder)):
+    for name in (CONFIG, _preprocessor(folder), *tensor_files(folder)):
         with (
             (folder / name).open("rb") as file,
             mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
@@ -85,6 +92,12 @@ def vision_settings(weights: str) -> dict[str, Any]:
     return config.get("vision_config", config)
 
 
+def image_settings(weights: str) -> dict[str, Any]:
+    """How the model wants its pixels scaled."""
+    settings = read_json(locate(weights) / _preprocessor(locate(weights)))
+    return settings.get("image_processor", settings)
+
+
 def tensor_files(folder: Path) -> list[str]:
     if (folder / _ONE_FILE).is_file() or not (folder / _SHARD_INDEX).is_file():
         return [_ONE_FILE]
@@ -100,7 +113,12 @@ def load_tower(weights: str, tower: str) -> Any:
     folder = locate(weights)
     with loading(weights) as transformers:
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        if getattr(config, "quantization_config", None):
+            raise ValueError("it is quantised, which needs kernels from elsewhere")
         config = getattr(config, f"{tower}_config", config)
+        config._attn_implementation = None  # it may name a kernel on the hub, to fetch and run
+        if hasattr(config, "mask_ratio"):  # a masked autoencoder would drop most patches
+            config.mask_ratio = 0.0
         if type(config) not in transformers.MODEL_MAPPING and tower == "text":
             kind = transformers.SiglipTextModel
         else:
@@ -145,29 +163,25 @@ def loading(weights: str) -> Iterator[Any]:
             log.enable_progress_bar()
 
 
-def _from_hub(name: str, also_needed: tuple[str, ...]) -> Path:
-    import huggingface_hub as hub
+def _local(weights: str, also_needed: tuple[str, ...]) -> Path | None:
+    if importlib.util.find_spec("transformers") is None:
+        raise InputError(
+            f'The model "{weights}" needs the transformers package. '
+            'In hlf\'s folder, run: pip install ".[pretrained]"'
+        )
+    if user_path(weights).is_dir():
+        return user_path(weights)
+    cached = hub.cached(weights, CONFIG)
+    return cached if cached and not _missing(cached, also_needed) else None
 
-    try:
-        cached = hub.try_to_load_from_cache(name, CONFIG)
-        if isinstance(cached, str) and not _missing(Path(cached).parent, also_needed):
-            return Path(cached).parent
-        return Path(hub.snapshot_download(name, allow_patterns=["*.json", "model*.safetensors"]))
-    except hub.errors.HFValidationError as error:
-        raise InputError(
-            f'The weights "{name}" are neither a folder nor a name on the Hugging Face hub, '
-            'such as "facebook/dinov2-small". Check the path.'
-        ) from error
-    except Exception as error:  # the network's errors have no common base across hub versions
-        raise InputError(
-            f'The weights "{name}" are not a folder, are not in the Hugging Face cache, and could '
-            f"not be downloaded: {first_line(error)}\n"
-            "Check the name. If this machine is offline, run this on one that is not:\n"
-            f"  hf download {shlex.quote(name)} --local-dir FOLDER\n"
-            "Then copy FOLDER here, and give its path as the weights."
-        ) from error
+
+def _preprocessor(folder: Path) -> str:
+    """Since transformers 5, a processor with a tokenizer saves the image's part within its own."""
+    nested = not (folder / _PREPROCESSOR).exists() and (folder / _PROCESSOR).exists()
+    return _PROCESSOR if nested else _PREPROCESSOR
 
 
 def _missing(folder: Path, also_needed: tuple[str, ...]) -> list[str]:
-    paths = [folder / name for name in (CONFIG, PREPROCESSOR, *tensor_files(folder), *also_needed)]
+    names = CONFIG, _preprocessor(folder), *tensor_files(folder), *also_needed
+    paths = [folder / name for name in names]
     return [path.name for path in paths if not (path.is_file() and path.stat().st_size)]

@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 import threading
-import time
 from collections.abc import Sequence
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 
@@ -14,7 +13,7 @@ import torch
 
 from hlf.descriptors.base import Descriptor, Size
 from hlf.descriptors.batches import Described, describe_files, parts_of
-from hlf.devices import cores
+from hlf.processes import cores, end_with
 
 _WORKING_BYTES_PER_PIXEL = 600
 _CPU_BATCH_PIXELS = 420_000  # larger batches fall out of the processor's caches
@@ -88,10 +87,4 @@ def _start_process(parent: int) -> None:
     # Ctrl-C and Slurm's warnings are for the parent to act on.
     for number in (signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2):
         signal.signal(number, signal.SIG_IGN)
-
-    def end_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    end_with(parent)

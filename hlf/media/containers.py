@@ -56,7 +56,12 @@ def open_video(
         codec = stream.codec_context
         codec.options = _LIMIT | ({} if deblock else {"skip_loop_filter": "all"})
         codec.thread_type, codec.thread_count = "AUTO", threads
-        yield container, stream
+        try:
+            yield container, stream
+        finally:
+            # Freeing a decoder holds the interpreter's lock while it waits for its threads, and
+            # they need that lock to log, if the program has switched PyAV's logging on.
+            codec.flush_buffers()
 
 
 def _opened(path: Path) -> InputContainer:

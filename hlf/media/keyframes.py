@@ -30,7 +30,7 @@ class Keyframe:
 
 
 def save_keyframes(
-    video: Video, folder: Path, given: Sequence[GivenShot] | None = None
+    video: Video, folder: Path, given: Sequence[GivenShot] | None = None, comment: str = ""
 ) -> list[Keyframe]:
     """Save JPEGs of each detected shot, or of each given shot that starts within the video."""
     detected, flashes = scan_shots(video)
@@ -45,7 +45,9 @@ def save_keyframes(
     for number, frame in zip(numbers, video.fetch(numbers), strict=True):
         aspect, margins = video.framing.pixel_aspect(number), video.framing.margins
         picture = without_bars(displayed(frame, aspect, LONGEST_SIDE, margins))
-        save_jpeg(picture, folder / f"{number}.jpg", quality=95, subsampling="4:4:4")
+        save_jpeg(
+            picture, folder / f"{number}.jpg", quality=95, subsampling="4:4:4", comment=comment
+        )
     return [
         Keyframe(f"{number}.jpg", position, shot.start_s, shot.end_s, video.times[number])
         for position, shot, number in chosen

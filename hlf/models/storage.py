@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from importlib.metadata import version
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import torch
@@ -13,10 +13,11 @@ from safetensors.torch import load, save
 
 from hlf.cache.shards import bytes_to_rows, rows_to_bytes
 from hlf.cache.versions import digest
-from hlf.component import Learner, build
+from hlf.component import Learner, build, with_weights
 from hlf.descriptors.batches import parts_of
 from hlf.errors import InputError
 from hlf.files import replacing, write_json
+from hlf.models.pretrained import found_again, portable
 from hlf.models.region_types import RegionCutout
 from hlf.models.system import System
 
@@ -47,9 +48,11 @@ def save_system(system: System, folder: Path) -> None:
         "format_version": FORMAT_VERSION,
         "hlf_version": version("hlf"),
         "weights": weights,
-        "system": system.spec(),
+        "system": with_weights(system.spec(), portable),
         "resources": _resources(system),
-        "region_types": [{"name": t.name, "path": t.path, "label": t.label} for t in types],
+        "region_types": [
+            {"name": t.name, "path": PureWindowsPath(t.path).name, "label": t.label} for t in types
+        ],
     }
     write_json(folder / MODEL_FILE, {**record, "checksum": digest(record)})
     for file in folder.iterdir():
@@ -76,7 +79,7 @@ def load_system(
             f"backbone={backbone} would change nothing: the model in {folder} uses no pretrained "
             "weights. Leave it out."
         )
-    spec = _with_weights(record["system"], backbone) if backbone else record["system"]
+    spec = with_weights(record["system"], lambda w: found_again(w, record["resources"], backbone))
     system: System = build(spec, trust_code=trust_code)
     if _resources(system) != record["resources"]:
         raise InputError(
@@ -133,15 +136,6 @@ def _prefixed(state: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
 def _resources(system: System) -> list[str]:
     parts = (part for descriptor in system.descriptors for part in parts_of(descriptor))
     return sorted({part.resources() for part in parts} - {""})
-
-
-def _with_weights(spec: Any, weights: str) -> Any:
-    if isinstance(spec, list):
-        return [_with_weights(item, weights) for item in spec]
-    if not isinstance(spec, dict):
-        return spec
-    changed = {key: _with_weights(value, weights) for key, value in spec.items()}
-    return changed | {"weights": weights} if isinstance(spec.get("weights"), str) else changed
 
 
 def _damaged(folder: Path, cause: str) -> InputError:

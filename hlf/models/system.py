@@ -21,6 +21,7 @@ from hlf.descriptors.words import Words
 from hlf.evaluation.ranking import average_precision, balanced_threshold
 from hlf.models.base import Fusion, Task
 from hlf.models.channel import Channel, Feature, Reader
+from hlf.models.exposure import remember
 from hlf.models.region_types import RegionCutout, cut_out_types
 from hlf.observer import SILENT, Observer
 
@@ -38,7 +39,7 @@ class Scores:
 
 @dataclass(kw_only=True)
 class System(Learner):
-    """Its own ``state`` holds the thresholds, the validation APs and the training pictures' ids."""
+    """Its own ``state`` holds the thresholds, the validation APs and a memory of the data."""
 
     channels: Mapping[str, Channel]
     fusion: Fusion
@@ -112,7 +113,7 @@ class System(Learner):
             "val_ap": average_precision(fused, task.labels),
             "channel_val_ap": average_precision(held_out, task.labels[:, None]),
             "priors": (task.labels == PRESENT).sum(0).double() / judged,
-            "trained_on": _picture_ids(training),
+            **remember(training),
         }
         pictured = (cut_out_types(feature, training) for feature in self.features)
         self.region_types = next(filter(None, pictured), [])
@@ -140,9 +141,6 @@ class System(Learner):
         rows = np.split(np.arange(len(features)), starts[1:])
         return np.concatenate([self._gains(features.take(batch)) for batch in rows])
 
-    def seen_in_training(self, features: Features) -> int:
-        return int(torch.isin(_picture_ids(features), self.state["trained_on"].cpu()).sum())
-
     def _gains(self, features: Features) -> NDArray[Any]:
         regional = [d for d in self.descriptors if d.regions() == self.segmentation]
         count = features[regional[0]].shape[1]
@@ -161,7 +159,3 @@ class System(Learner):
     @torch.no_grad()
     def _channel_scores(self, read: Reader) -> Tensor:
         return torch.stack([c.score(read, self.device) for c in self.channels.values()], dim=1)
-
-
-def _picture_ids(features: Features) -> Tensor:
-    return torch.tensor([int(key[:15], 16) for key in features.keys.tolist()], dtype=torch.int64)

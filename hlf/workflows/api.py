@@ -102,6 +102,7 @@ class Model:
         """The rows of ``hlf detect``'s ``scores.csv``: one for each shot of a video, or image.
 
         Unreadable files are passed over, and listed in the table's ``attrs["skipped"]``.
+        Its ``attrs["notes"]`` name the proxies and sound files that are.
         """
         with self._cache() as cache:
             found = media_keyframes(_listed(inputs), cache, SILENT, text=self.system.reads_text)
@@ -251,4 +252,5 @@ def _by_path(features: Features, values: NDArray[Any], columns: list[str] | None
 def _shot_table(shots: Collection, scores: NDArray[Any]) -> pd.DataFrame:
     table = table_of(shots, scores)
     table.attrs["skipped"] = {skip.path: skip.reason for skip in shots.skipped}
+    table.attrs["notes"] = list(shots.notes)
     return table

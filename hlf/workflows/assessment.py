@@ -41,11 +41,18 @@ class Assessment:
     metrics: Metrics
 
 
-def assess(job: Job, system: System, test: Features, notes: Sequence[str] = ()) -> Assessment:
-    """Score keyframes whose concepts are among the system's. There may be none."""
+def assess(
+    job: Job, system: System, test: Features, caveats: Sequence[str], notes: Sequence[str]
+) -> Assessment:
+    """Score keyframes whose concepts are among the system's. There may be none.
+
+    Args:
+        caveats: Why the figures are not representative, if they are not.
+    """
     collection, several = test.collection, len(system.channels) > 1
     columns = system.columns_of(collection.concepts)
     scores = system.score(test, job.observer, by_channel=several)
+    notes = [*caveats, *notes]
     results = results_of(job.output.name, test, scores.confidences[:, columns], system, notes)
     shots = results.shots
     metrics = summarize(shots.concepts, results.scores, shots.labels, system.thresholds[columns])
@@ -61,7 +68,7 @@ def assess(job: Job, system: System, test: Features, notes: Sequence[str] = ()) 
                     "weight": None if weights is None else plain(weights[at, column]),
                 }
     metrics["skipped"] = len(collection.skipped)
-    metrics["representative"] = PICKED_NOTE not in notes
+    metrics |= {"representative": not caveats, "caveats": list(caveats)}
     return Assessment(replace(results, metrics=metrics), scores.confidences[:, columns], metrics)
 
 
@@ -99,7 +106,7 @@ def show_metrics(job: Job) -> Metrics:
     """Print the job's finished results, and give them."""
     metrics = json.loads((job.output / "metrics.json").read_bytes())
     print_metrics(metrics)
-    if not metrics.get("representative", True):
-        job.observer.note(PICKED_NOTE)
+    for caveat in metrics.get("caveats", ()):
+        job.observer.note(caveat)
     job.observer.note(f"Results are in {job.output}")
     return metrics

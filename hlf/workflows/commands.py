@@ -2,7 +2,6 @@
 
 import errno
 import importlib
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +10,17 @@ from hlf.errors import InputError, is_out_of_memory
 
 @dataclass(frozen=True)
 class Command:
-    """``module`` has ``run(job)``. The command's keys are in the config file of its name."""
+    """The command's keys are in the config file of its name.
+
+    Attributes:
+        module: Has ``run(job)`` and, if its runs can be finished, their ``inputs(job)``.
+    """
 
     module: str
     summary: str
 
-    def load(self) -> Callable[..., Any]:
-        return importlib.import_module(f"hlf.workflows.{self.module}").run
+    def load(self) -> Any:
+        return importlib.import_module(f"hlf.workflows.{self.module}")
 
 
 COMMANDS = {

@@ -16,14 +16,13 @@ from hlf.files import unguard_cell, user_path, write_json
 from hlf.report.terminal import print_table
 from hlf.workflows.job import Job
 from hlf.workflows.outputs import PLACE_COLUMNS
-from hlf.workflows.run_folder import RunFolder
 
 _SIGNIFICANCE = 0.05
 
 
 def run(job: Job) -> None:
     names = [str(job.settings[key]) for key in ("a", "b")]
-    folder = RunFolder(job.output, job.command, job.settings)
+    folder = job.run_folder()
     (shots, scores_a), (other, scores_b) = (_read_run(user_path(n)) for n in names)
     theirs = {fold(name): column for column, name in enumerate(other.concepts)}
     columns = [c for c, name in enumerate(shots.concepts) if fold(name) in theirs]

@@ -21,6 +21,9 @@ CONFIGS = next(p for p in (_PACKAGE / "configs", _PACKAGE.parent / "configs") if
 
 # Keys that act only through the channels and the fusion rule that refer to them.
 _PARTS = ("regions", "thesaurus", "backbone", "features", "detector", "trainer", "sampling")
+# Below these, keys may be added and removed: each is read, or refused when its part is built.
+_OPEN = ("channels", "fusion", "embedding", "ranking.numbers", "data.scenes", *_PARTS)
+_CHANNEL_KEYS = ("features", "detector")
 _COMBINING_RULES = ("Learned", "Correlation")
 
 Settings = dict[str, Any]
@@ -28,6 +31,7 @@ Settings = dict[str, Any]
 
 def compose(command: str, overrides: Sequence[str]) -> DictConfig:
     try:
+        _refuse_unread_keys(command, overrides)
         return _compose(command, overrides)
     except (HydraException, OmegaConfBaseException) as error:
         raise InputError(_explain(command, overrides, error)) from error
@@ -43,10 +47,10 @@ def resolve(config: DictConfig, overrides: Sequence[str]) -> Settings:
         raise InputError(f"Cannot resolve {error.full_key}: {first_line(error)}") from error
     if "channels" not in settings:
         return settings
-    for override in overrides:
-        _require_effect(config, override)
     for name, channel in settings["channels"].items():
         settings["channels"][name] = _full_channel(channel, settings["detector"])
+    for override in overrides:
+        _require_effect(config, override)
     return {key: value for key, value in settings.items() if key not in _PARTS}
 
 
@@ -94,8 +98,30 @@ def _compose(command: str, overrides: Sequence[str]) -> DictConfig:
         return hydra.compose(command, list(overrides))
 
 
+def _groups(overrides: Sequence[str]) -> list[str]:
+    return [o for o in overrides if (CONFIGS / key_of(o)).is_dir() and o[0] not in "+~"]
+
+
+def _refuse_unread_keys(command: str, overrides: Sequence[str]) -> None:
+    """Hydra lets ``+`` add any key and ``~`` remove any, whether or not hlf reads or needs it."""
+    changes = [o for o in overrides if o[:1] in "+~" and not key_of(o).startswith("hydra")]
+    known = list(_keys(_compose(command, _groups(overrides)))) if changes else []
+    for override in changes:
+        key = key_of(override)
+        is_open = any(f"{key}.".startswith(f"{part}.") for part in _OPEN if part in known)
+        if is_open or (CONFIGS / key).is_dir() or any(f"${{{key}" in o for o in overrides):
+            continue
+        if key not in known:
+            raise InputError(
+                f'{readable(override)} would change nothing: `hlf {command}` has no key "{key}". '
+                + suggest(key, known)
+            )
+        if override[0] == "~":
+            raise InputError(f"{key} cannot be removed. Leave out {override}, or give it a value.")
+
+
 def _explain(command: str, overrides: Sequence[str], error: Exception) -> str:
-    groups = [o for o in overrides if (CONFIGS / key_of(o)).is_dir() and o[0] not in "+~"]
+    groups = _groups(overrides)
     for override in groups:
         value, options = override.partition("=")[2], group_options(key_of(override))
         if value not in options and "/" not in key_of(override) and "," not in value:
@@ -128,46 +154,57 @@ def _require_effect(config: DictConfig, override: str) -> None:
                 f"{override} would change nothing: this system has one channel, so there is "
                 "nothing to fuse. Leave it out, or try experiment=karlsruhe."
             )
-    elif _acts_through_channels(override) and not _is_used(config, key):
+    elif root in ("channels", *_PARTS) and override[0] != "~" and not _is_used(config, key):
+        if key.endswith(".weight"):
+            raise InputError(
+                f"{readable(override)} would change nothing: a weight counts only in a channel of "
+                "several features with detector=ridge or svm, as in experiment=handcrafted."
+            )
         raise InputError(
             f"{readable(override)} would change nothing: no channel of this system uses {key}. "
             "Leave it out, or choose an experiment or detector that does; --help shows the config."
         )
 
 
-def _acts_through_channels(override: str) -> bool:
-    root = key_of(override).partition(".")[0]
-    added = override.startswith("+") and not override.startswith("++")
-    if added and not (CONFIGS / root).is_dir():  # hlf reads no new key unless a channel does
-        return root not in ("channels", "ranking") and not root.startswith("hydra")
-    return root in _PARTS and not override.startswith("~")
-
-
 def _is_used(config: DictConfig, key: str) -> bool:
     changed = copy.deepcopy(config)
-    OmegaConf.update(changed, key, "changed", merge=False)
+    is_part = isinstance(OmegaConf.select(config, key), DictConfig)
+    OmegaConf.update(changed, key, {"changed": True} if is_part else "changed", merge=False)
     try:
         return _system(changed) != _system(config)
-    except OmegaConfBaseException:  # something refers to a key below it
+    except (OmegaConfBaseException, InputError):  # something needs a key below it
         return True
 
 
 def _system(config: DictConfig) -> Any:
     plain: Any = OmegaConf.to_container(config, resolve=True)
     channels = [_full_channel(channel, plain["detector"]) for channel in plain["channels"].values()]
+    for channel in channels:
+        if len(channel["features"]) == 1 or "models.mlp.Mlp" in str(channel["detector"]):
+            for feature in channel["features"]:
+                feature.pop("weight", None)
     return channels, plain["fusion"]
 
 
 def _full_channel(channel: Any, detector: Any) -> Settings:
-    """Spell out a channel, which may name one ``descriptor`` directly and omit its detector."""
+    """Spell out a channel, which may name one ``descriptor`` directly.
+
+    Its detector is the system's, unless it has a ``_target_`` or settings of its own.
+    """
     if not isinstance(channel, dict) or not channel.keys() & {"features", "descriptor"}:
         raise InputError(f"A channel needs a descriptor or a list of features, not {channel}.")
     rest = {key: value for key, value in channel.items() if key != "detector"}
+    features = rest.pop("features") if "features" in rest else [rest]
+    for key in rest if "features" in channel else ():
+        hint = " A feature's own are set as in features.edges.weight=4 or thesaurus.k=50."
+        raise InputError(f'A channel has no setting "{key}". {suggest(key, _CHANNEL_KEYS)}{hint}')
+    if not isinstance(features, list) or not all(isinstance(item, dict) for item in features):
+        raise InputError("A channel's features are a list such as [${features.edges}].")
+    own = channel.get("detector", {})
+    if not isinstance(own, dict):
+        raise InputError("A channel's detector takes settings, as in detector.costs=5, not a name.")
     return {
         "_target_": "hlf.models.channel.Channel",
-        "features": [
-            {"_target_": "hlf.models.channel.Feature", **feature}
-            for feature in rest.get("features", [rest])
-        ],
-        "detector": channel.get("detector", detector),
+        "features": [{"_target_": "hlf.models.channel.Feature", **item} for item in features],
+        "detector": own if "_target_" in own else detector | own,
     }

@@ -45,8 +45,7 @@ def open_model(job: Job) -> tuple[System, RunFolder]:
     system = load_system(
         model, job.device, trust_code=trust_code, backbone=job.settings["backbone"]
     )
-    identity = {**job.settings, "model": model_checksum(model)}
-    return system, RunFolder(job.output, job.command, identity)
+    return system, job.run_folder(model=model_checksum(model))
 
 
 def chosen_concepts(system: System, wanted: Any) -> list[str]:

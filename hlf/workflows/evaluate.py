@@ -3,15 +3,22 @@
 from dataclasses import replace
 from pathlib import Path
 
-from hlf.cache.content import content_keys, hash_file
+import numpy as np
+from numpy.typing import NDArray
+
+from hlf.cache.content import hash_file
 from hlf.data.cells import fold
 from hlf.data.collection import UNJUDGED, Collection
-from hlf.data.duplicates import merge_marks
+from hlf.data.duplicates import shared_frames
+from hlf.data.near_copies import find_copies, is_black
 from hlf.data.reading import select_concepts
 from hlf.data.splits import require_negatives
 from hlf.descriptors.features import Features
+from hlf.descriptors.pictures import Miniature
 from hlf.errors import InputError
 from hlf.evaluation.trec import score_run
+from hlf.models.exposure import seen_pictures, seen_videos
+from hlf.models.storage import model_checksum
 from hlf.models.system import System
 from hlf.workflows.assessment import (
     assess,
@@ -24,66 +31,111 @@ from hlf.workflows.detect import chosen_concepts, open_model
 from hlf.workflows.job import Job
 from hlf.workflows.outputs import check_ranking, write_page
 from hlf.workflows.overrides import key_of, readable
-from hlf.workflows.preparation import data_digest, describe
-from hlf.workflows.run_folder import RunFolder
+from hlf.workflows.preparation import data_digest, describe, for_training, identified
 from hlf.workflows.skipped import write_skipped
 from hlf.workflows.sources import labelled_keyframes
+from hlf.workflows.splitting import shared_note
 
 
 def run(job: Job) -> float | None:
-    model, run_file, qrels = (job.path(key) for key in ("model", "run", "qrels"))
-    if model and not run_file and not qrels:
+    if _scores_a_model(job):
         _score_model(job)
-    elif run_file and qrels and not model:
-        _score_run(job, run_file, qrels)
     else:
+        _score_run(job)
+    return show_metrics(job)["mean_ap"]
+
+
+def inputs(job: Job) -> dict[str, str]:
+    if _scores_a_model(job):
+        return _digests(job, _labelled(job, open_model(job)[0]))
+    return {key: hash_file(str(job.path(key))).decode() for key in ("run", "qrels")}
+
+
+def _scores_a_model(job: Job) -> bool:
+    given = {key for key in ("model", "run", "qrels") if job.path(key)}
+    if given not in ({"model"}, {"run", "qrels"}):
         raise InputError(
             "Give either model=runs/NAME/model and data.path=labels.csv, "
             "or run=run.txt and qrels=qrels.txt."
         )
-    return show_metrics(job)["mean_ap"]
+    return "model" in given
 
 
-def _score_run(job: Job, run_file: Path, qrels: Path) -> None:
+def _score_run(job: Job) -> None:
     for override in job.overrides:
         if key_of(override).partition(".")[0] in ("concept", "data", "backbone"):
             raise InputError(
                 f"{readable(override)} would change nothing: a run is scored on all the topics of "
                 "its qrels. Leave it out."
             )
-    folder = RunFolder(job.output, job.command, job.settings)
+    folder = job.run_folder()
+    run_file, qrels = (Path(str(job.path(key))) for key in ("run", "qrels"))
     scores = score_run(run_file, qrels, job.settings["ranking"]["run_length"])
     for note in scores.notes:
         job.observer.note(note)
-    inputs = {"run": hash_file(run_file).decode(), "qrels": hash_file(qrels).decode()}
-    with folder.opened(inputs, swept=job.swept):
+    with folder.opened(inputs(job), swept=job.swept):
         write_metrics(job.output, scores.metrics, scores.curves)
 
 
 def _score_model(job: Job) -> None:
     system, folder = open_model(job)
+    features = _labelled(job, system)
+    with folder.opened(_digests(job, features), swept=job.swept) as finished:
+        if finished:
+            return
+        features = describe(features, for_training(system), job.observer)
+        seen = seen_pictures(system.state, features)
+        filmed = seen_videos(system.state, features)
+        shared = _shared(features, seen) & ~filmed
+        notes = shared_note(features.collection, np.flatnonzero(shared))
+        for note in notes:
+            job.observer.note(note)
+        features, seen, filmed = features.take(~shared), seen[~shared], filmed[~shared]
+        caveats = [*_leaks(features.collection, seen, filmed), *picked_note(features)]
+        assessment = assess(job, system, features, caveats, notes)
+        write_assessment(job, system, assessment)
+        write_skipped(job.output, features.collection.skipped, job.observer)
+        write_page(job, assessment.results)
+
+
+def _labelled(job: Job, system: System) -> Features:
     collection = _to_score(job, system, labelled_keyframes(job, text=system.reads_text))
     check_ranking(job, collection.concepts)
     for note in collection.notes:
         job.observer.note(note)
-    keys = content_keys(collection.keyframes["file"].tolist(), job.cache, job.observer)
-    collection, keys = merge_marks(collection, keys)
-    features = Features.of(collection, system.size, job.cache, job.device, job.observer, keys)
-    with folder.opened({"data": data_digest(features)}, swept=job.swept) as finished:
-        notes = []
-        if seen := system.seen_in_training(features):
-            notes.append(
-                f"The model was trained on {seen:,} of these {len(features):,} keyframes, so its "
-                "scores here are too high."
-            )
-            job.observer.note(notes[0])
-        if finished:
-            return
-        features = describe(features, system.cached, job.observer)
-        assessment = assess(job, system, features, notes + picked_note(features))
-        write_assessment(job, system, assessment)
-        write_skipped(job.output, features.collection.skipped, job.observer)
-        write_page(job, assessment.results)
+    collection, keys = identified(job, collection)
+    return Features.of(collection, system.size, job.cache, job.device, job.observer, keys)
+
+
+def _digests(job: Job, features: Features) -> dict[str, str]:
+    return {"data": data_digest(features), "model": model_checksum(Path(str(job.path("model"))))}
+
+
+def _shared(features: Features, seen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Leaders, and idents that training saw too. A test set that the user marked stays whole."""
+    table, miniatures = features.collection.keyframes, features[Miniature()].numpy()
+    black = is_black(miniatures)
+    if not (seen | black).any() or (table["split"] == "test").any():
+        return np.zeros_like(seen)
+    pictures = np.where(black, -1, find_copies(miniatures).groups())
+    shared = (seen | black) & shared_frames(table["video"].to_numpy(), pictures)[1]
+    return shared & ~shared.all()
+
+
+def _leaks(collection: Collection, seen: NDArray[np.bool_], filmed: NDArray[np.bool_]) -> list[str]:
+    kinds = (
+        (seen, "The model was trained on {:,} of these {:,} keyframes or on copies of them"),
+        (
+            filmed & ~seen,
+            "The model was trained on the videos of {:,} of these {:,} keyframes",
+        ),
+    )
+    return [
+        f"{what.format(rows.sum(), len(rows))}, such as "
+        f"{collection.keyframes['path'][rows.argmax()]}, so its scores here are too high."
+        for rows, what in kinds
+        if rows.any()
+    ]
 
 
 def _to_score(job: Job, system: System, collection: Collection) -> Collection:

@@ -8,11 +8,12 @@ from hlf.workflows.job import Job
 from hlf.workflows.preparation import (
     build_system,
     for_training,
-    splitter,
+    identified,
     wanted_rows,
     working_size,
 )
 from hlf.workflows.sources import labelled_keyframes
+from hlf.workflows.splitting import splitter
 
 
 def run(job: Job) -> None:
@@ -23,13 +24,14 @@ def run(job: Job) -> None:
     keys = content_keys(collection.keyframes["file"].tolist(), job.cache, job.observer)
     # The working size must be the one that training will choose.
     rows = wanted_rows(collection) if wanted_rows(collection).any() else keys != b""
-    labelled = collection.take(rows)
-    split = splitter(job.settings)(labelled, keys[rows], keys[rows])
-    size = working_size(job, labelled, keys[rows], split)
+    labelled, own_keys = identified(job, collection.take(rows))
+    split = splitter(job.settings)(labelled, own_keys, own_keys)
+    size = working_size(job, labelled, own_keys, split)
+
     features = Features.of(collection, size, job.cache, device, job.observer, keys)
     chunks = features.store.chunks[shard::shards]
-    fresh = features.store.fill(for_training(system), chunks)
-    known = features.readable().collection
+    features, fresh = features.described(for_training(system), slice(shard, None, shards))
+    known = features.collection
     require_mostly_readable(known)
     for skipped in known.skipped:
         job.observer.note(f"Skipped {skipped.path}: {skipped.reason}")

@@ -16,6 +16,7 @@ from hlf.files import user_path
 from hlf.observer import SILENT, Observer
 from hlf.workflows.config import Settings, number
 from hlf.workflows.overrides import run_name
+from hlf.workflows.run_folder import RunFolder
 
 if TYPE_CHECKING:
     import torch
@@ -35,6 +36,7 @@ class Job:
     overrides: Sequence[str] = ()
     observer: Observer = SILENT
     swept: Sequence[str] | None = field(default=None, kw_only=True)
+    folder: RunFolder | None = field(default=None, kw_only=True)
     _scope: ExitStack = field(default_factory=ExitStack, init=False, repr=False)
 
     def __enter__(self) -> Self:
@@ -45,6 +47,8 @@ class Job:
 
     @property
     def output(self) -> Path:
+        if self.folder:
+            return self.folder.folder
         folder = output_folder(self.command, self.settings["output"], self.overrides)
         return folder if self.swept is None else folder / (run_name(self.swept) or "job")
 
@@ -61,6 +65,12 @@ class Job:
         device = choose_device(self.settings["device"], self.observer)
         self._scope.enter_context(working_on(device))
         return device
+
+    def run_folder(self, **known_by: str) -> RunFolder:
+        """The job's output folder. ``known_by`` replaces settings in the run's identity."""
+        movable = self.settings["output"] is None and self.swept is None
+        self.folder = RunFolder(self.output, self.command, self.settings | known_by, movable)
+        return self.folder
 
     def path(self, key: str) -> Path | None:
         """The path that a dotted key holds, if any."""

@@ -32,7 +32,7 @@ def run(command: str, arguments: Sequence[str]) -> None:
     from hlf.report.terminal import Terminal
 
     with Job(command, settings, overrides, Terminal()) as job:
-        COMMANDS[command].load()(job)
+        COMMANDS[command].load().run(job)
 
 
 def help_text(command: str, arguments: Sequence[str]) -> str:

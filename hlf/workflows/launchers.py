@@ -1,23 +1,19 @@
-"""What Hydra's launchers leave to the program: sharing out a node, and minding queued jobs."""
+"""What Hydra's launchers leave to the program: sharing out a node, and ending with the sweep."""
 
+import functools
 import io
-import logging
 import os
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
-from typing import Any, TextIO
-from unittest import mock
+from typing import TextIO
 
 from hlf.cache.claims import wait_for_one
-from hlf.devices import cores, usable_gpus
-from hlf.errors import InputError
-from hlf.report.terminal import Terminal
+from hlf.devices import usable_gpus
+from hlf.processes import cores, end_with
 
 VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
-_POLL_S = 0.5
 _last_gpu = 0
 
 
@@ -28,16 +24,18 @@ def jobs_at_once(device: str) -> int:
 
 @contextmanager
 def place_on_node(
-    launcher: str, title: str, device: str, folder: Path, visible_gpus: str | None
+    launcher: str, title: str, device: str, folder: Path, visible_gpus: str | None, sweep: int
 ) -> Iterator[str]:
     """Give a job its device, and its turn, where the launcher runs several on one node.
 
     Args:
         folder: Where the jobs keep their claims.
         visible_gpus: ``CUDA_VISIBLE_DEVICES`` as the sweep was given it.
+        sweep: The process that launched the job.
     """
     with ExitStack() as stack:
         if launcher.endswith("submitit_launcher.LocalLauncher"):
+            end_with(sweep)
             # It starts every job at once, and shows them all either no GPU or the same one.
             os.environ.pop(VISIBLE_GPUS, None)
             os.environ.update({} if visible_gpus is None else {VISIBLE_GPUS: visible_gpus})
@@ -76,54 +74,18 @@ def gpu_slot(device: str, folder: Path) -> Iterator[str]:
 
 
 @contextmanager
-def supervising_submitit() -> Iterator[None]:
-    """Wait for all the jobs that are queued in this context, and cancel them on Ctrl-C.
+def mortal_workers() -> Iterator[None]:
+    """Have joblib's workers, the idle ones too, end when this process does, however it does."""
+    from joblib import register_parallel_backend
+    from joblib.parallel import BACKENDS
 
-    Hydra's launcher keeps its jobs to itself, and stops waiting at the first that is lost.
-    """
-    from submitit import AutoExecutor
-    from submitit.core.utils import FailedJobError
-
-    logging.getLogger("submitit").setLevel(logging.ERROR)  # its warnings repeat Slurm's own
-    submit = AutoExecutor.map_array
-
-    def submit_and_wait(executor: Any, *arguments: Any) -> list[Any]:
-        try:
-            jobs = submit(executor, *arguments)
-        except FailedJobError as error:
-            raise InputError(
-                f"Slurm refused the jobs: {str(error).strip()}\n"
-                "Check the hydra.launcher keys, such as partition, gpus_per_node and mem_gb."
-            ) from error
-        _wait_for(jobs, executor.folder.parent)
-        return jobs
-
+    usual = BACKENDS["loky"]
+    bound = functools.partial(usual, initializer=end_with, initargs=(os.getpid(),))
+    register_parallel_backend("loky", bound)
     try:
-        with mock.patch.object(AutoExecutor, "map_array", submit_and_wait):
-            yield
-    except RuntimeError as error:
-        if 'Could not detect "srun"' not in str(error):
-            raise
-        raise InputError(
-            "Slurm's srun is not on the PATH. Start the sweep on a cluster's login node, "
-            "or use hydra/launcher=local."
-        ) from error
-
-
-def _wait_for(jobs: list[Any], logs: Path) -> None:
-    terminal = Terminal()
-    try:
-        terminal.note(f"Queued {len(jobs):,} job(s). Their logs are in {logs}")
-        with terminal.progress("Jobs", len(jobs)) as advance:
-            while jobs:
-                time.sleep(_POLL_S)
-                unfinished = [job for job in jobs if not job.done()]
-                advance(len(jobs) - len(unfinished))
-                jobs = unfinished
-    except KeyboardInterrupt:
-        for job in reversed(jobs):  # or each cancelled job would make room for the next to start
-            job.cancel(check=False)
-        raise
+        yield
+    finally:
+        register_parallel_backend("loky", usual)
 
 
 class _Titled(io.TextIOBase):

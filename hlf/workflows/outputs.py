@@ -18,7 +18,7 @@ from hlf.evaluation.trec import check_run_length
 from hlf.files import safe_name, write_csv
 from hlf.models.system import System
 from hlf.report.html import write_report
-from hlf.report.results import Highlight, RegionType, Results
+from hlf.report.results import Highlight, Results
 from hlf.workflows.config import choice
 from hlf.workflows.job import Job
 from hlf.workflows.skipped import write_skipped
@@ -60,12 +60,7 @@ def results_of(
         results,
         thresholds=system.thresholds[columns],
         explain=explain if segmentation else None,
-        region_types=region_types(system),
     )
-
-
-def region_types(system: System) -> list[RegionType]:
-    return [RegionType(t.name, t.picture, t.mask, 1, t.path) for t in system.region_types]
 
 
 def table_of(collection: Collection, values: Any, columns: list[str] = PLACE_COLUMNS) -> Any:

@@ -43,7 +43,7 @@ def for_hydra(argument: str, *, sweep: bool) -> str:
         raise InputError(f"{key}= has no value.")
     if key in PATHS and _exists(value):
         return f"{prefix}={literal(value)}"
-    if key in _TEXTS:
+    if key in _TEXTS and not (sweep and key in ("query", "prompt")):
         return f"{prefix}={literal(_unquoted(value))}"
     items = re.findall(r"\[[^\]]*\]|'[^']*'|\"[^\"]*\"|[^,]+", value) if sweep else [value]
     return f"{prefix}=" + ",".join(literal(_parsed(item, key)) for item in items)

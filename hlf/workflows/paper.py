@@ -3,7 +3,9 @@
 As in the paper, and unlike ``hlf train``, ratios and thresholds are chosen on the test set.
 """
 
+import functools
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +13,18 @@ import numpy as np
 import pandas as pd
 import torch
 
-from hlf.data.collection import ABSENT, PRESENT
+from hlf.data.collection import ABSENT, PRESENT, UNJUDGED
 from hlf.errors import InputError
 from hlf.evaluation.protocol import at_test_ratio, threshold_curves
 from hlf.files import safe_name, write_csv
+from hlf.models.base import Task
+from hlf.models.kernels import is_number
 from hlf.report.plots import plot_lines
 from hlf.report.terminal import print_table
 from hlf.workflows.config import number
 from hlf.workflows.job import Job
+from hlf.workflows.overrides import key_of, readable
 from hlf.workflows.preparation import Dataset, Preparation, build_system
-from hlf.workflows.run_folder import RunFolder
 
 _TITLES = {
     "table2": "Table 2: positive examples",
@@ -33,16 +37,24 @@ _TABLE_5_RATIO = 4
 
 
 def run(job: Job) -> None:
-    folder = RunFolder(job.output, job.command, job.settings)
+    folder = job.run_folder()
     protocol = job.settings["protocol"]
     number(job.settings, "protocol.draws", 1)
     for key in ("train_ratios", "test_ratios"):
-        if not isinstance(protocol[key], list) or not protocol[key]:
-            raise InputError(f"protocol.{key} must be a list, such as [1,2,4].")
+        ratios = protocol[key] if isinstance(protocol[key], list) else []
+        if not ratios or not all(is_number(ratio) and ratio > 0 for ratio in ratios):
+            raise InputError(f"protocol.{key} must be a list of numbers above 0, such as [1,2,4].")
+    for override in job.overrides:
+        if key_of(override).endswith("negatives_per_positive"):
+            raise InputError(
+                f"{readable(override)} would change nothing: protocol.train_ratios sets the ratios."
+            )
     preparation = Preparation(job, build_system(job.settings))
-    with folder.opened(preparation.inputs()) as finished:
+    with folder.opened(preparation.inputs(), swept=job.swept) as finished:
         if not finished:
             dataset = preparation.dataset()
+            for leak in dataset.split.leaks:
+                job.observer.note(leak)
             if not len(dataset.split.test):
                 raise InputError("The paper's tables need a test set, and every row is train.")
             for name, table in _experiments(job, dataset, **protocol).items():
@@ -53,33 +65,33 @@ def run(job: Job) -> None:
     job.observer.note(f"The tables and figures are in {job.output}")
 
 
+def inputs(job: Job) -> dict[str, str]:
+    return Preparation(job, build_system(job.settings)).inputs()
+
+
 def _experiments(
     job: Job, dataset: Dataset, train_ratios: list[float], test_ratios: list[float], draws: int
 ) -> dict[str, pd.DataFrame]:
-    test, task = dataset.test, dataset.task(job.seed, job.observer)
-    labels, known = torch.from_numpy(test.collection.labels), task.labels.cpu()
+    task = dataset.task(job.seed, job.observer)
+    known = task.labels.cpu()
     concepts = pd.Index(task.concepts, name="concept", dtype=object)
 
     def table(columns: Mapping[str, Any]) -> pd.DataFrame:
         return pd.DataFrame({key: np.asarray(v) for key, v in columns.items()}, index=concepts)
 
-    def figures(scores: torch.Tensor, ratio: float | None, thresholds: Any = 0.5) -> Any:
-        return at_test_ratio(scores, labels, thresholds, ratio, draws=draws, seed=job.seed)
-
-    by_ratio = []
-    for ratio in train_ratios:
-        system = build_system(_with_ratio(job.settings, ratio))
-        system.fit(dataset.training, task)
-        by_ratio.append(torch.from_numpy(system.score(test).confidences))
-    balanced = torch.stack([figures(scores, 1).ap for scores in by_ratio])
-    trained, tested = (known == PRESENT).sum(0), (labels == PRESENT).sum(0)
+    trials = [_trial(job, dataset, task, ratio) for ratio in train_ratios]
+    measure = functools.partial(at_test_ratio, draws=draws, seed=job.seed)
+    balanced = torch.stack([measure(*trial, 0.5, 1).ap for trial in trials])
+    trained, tested = (known == PRESENT).sum(0), (trials[0][1] == PRESENT).sum(0)
     # A ratio that the negatives cannot fill is left blank, as for the paper's Outdoor.
     reached = torch.tensor(train_ratios)[:, None] * trained <= (known == ABSENT).sum(0)
     reached[0] = True
     balanced[~reached] = torch.nan
     best = balanced.nan_to_num(-1).argmax(0)
-    scores = torch.stack(by_ratio).gather(0, best.expand(1, len(labels), -1))[0]
-
+    scores, labels = (
+        torch.stack(parts).take_along_dim(best[None, None], 0)[0]
+        for parts in zip(*trials, strict=True)
+    )
     precision, recall = threshold_curves(scores, labels, _THRESHOLDS)
     gap = (precision - recall).abs().where(recall > 0, torch.inf)
     thresholds = _THRESHOLDS[gap.argmin(0)]
@@ -88,19 +100,19 @@ def _experiments(
         path = job.output / "plots" / "figure3" / f"{safe_name(name)}.png"
         plot_lines(path, _THRESHOLDS.tolist(), lines, xlabel="threshold", ylabel="", title=name)
 
-    falling = table({str(ratio): figures(scores, ratio).ap for ratio in test_ratios})
-    falling["all"] = figures(scores, None).ap.numpy()
+    falling = table({str(ratio): measure(scores, labels, 0.5, ratio).ap for ratio in test_ratios})
+    falling["all"] = measure(scores, labels, 0.5, None).ap.numpy()
     _plot_falling(job.output, falling, tested.numpy())
-    at_4, at_most = (figures(scores, ratio, thresholds) for ratio in (_TABLE_5_RATIO, None))
+    at_4, at_most = (measure(scores, labels, thresholds, ratio) for ratio in (_TABLE_5_RATIO, None))
     return {
         "table2": table({"all data": trained + tested, "training": trained, "testing": tested}),
         "table3": table({f"tr={r}": aps for r, aps in zip(train_ratios, balanced, strict=True)}),
         "table4": table({"tr": np.take(train_ratios, best.numpy()), "threshold": thresholds}),
         "table5": table(
             {
-                f"{measure} ts={ratio}": values
+                f"{name} ts={ratio}": values
                 for ratio, found in ((_TABLE_5_RATIO, at_4), ("max", at_most))
-                for measure, values in zip(("P", "R", "AP"), found, strict=True)
+                for name, values in zip(("P", "R", "AP"), found, strict=True)
             }
         ),
         "figures4and5": falling,
@@ -122,10 +134,32 @@ def _plot_falling(folder: Path, aps: pd.DataFrame, positives: Any) -> None:
             )
 
 
-def _with_ratio(spec: Any, ratio: float) -> Any:
+def _trial(
+    job: Job, dataset: Dataset, task: Task, ratio: float
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Train on ``ratio`` negatives a positive. Gives all keyframes' scores and test labels.
+
+    As in the paper, the negatives that training did not see join the test set.
+    """
+    drawn = task.fitted_rows(ratio)
+    system = build_system(_without_sampling(job.settings))
+    system.fit(dataset.training, replace(task, labels=task.labels.masked_fill(~drawn, UNJUDGED)))
+    split, keyframes = dataset.split, dataset.chosen(dataset.features)
+    known, used = keyframes.collection.labels, drawn.cpu().numpy()
+    groups = np.unique(split.groups, return_inverse=True)[1]
+    touched = np.zeros(used.shape, bool)
+    np.logical_or.at(touched, groups, used)  # nor may it have seen a copy, or the same shot
+    labels = np.full_like(known, UNJUDGED)
+    labels[split.train] = np.where(touched[groups], UNJUDGED, known[split.train])
+    labels[split.test] = known[split.test]
+    labels[split.shared] = UNJUDGED
+    return torch.from_numpy(system.score(keyframes).confidences), torch.from_numpy(labels)
+
+
+def _without_sampling(spec: Any) -> Any:
     if not isinstance(spec, dict):
         return spec
     return {
-        key: ratio if key == "negatives_per_positive" else _with_ratio(value, ratio)
+        key: None if key == "negatives_per_positive" else _without_sampling(value)
         for key, value in spec.items()
     }

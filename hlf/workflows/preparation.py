@@ -12,7 +12,9 @@ from hlf.cache.versions import code_version, digest
 from hlf.component import build
 from hlf.data.cells import fold
 from hlf.data.collection import PRESENT, UNJUDGED, Collection, require_mostly_readable
-from hlf.data.duplicates import find_copies, merge_marks
+from hlf.data.duplicates import merge_marks
+from hlf.data.footage import with_videos
+from hlf.data.near_copies import Copies
 from hlf.data.reading import select_concepts
 from hlf.data.splits import Split, Splitter, require_learnable
 from hlf.descriptors.base import Descriptor, Size
@@ -26,10 +28,11 @@ from hlf.models.base import Task
 from hlf.models.system import System
 from hlf.models.thesaurus import Thesaurus
 from hlf.observer import Observer
-from hlf.workflows.config import Settings, choice, number
+from hlf.workflows.config import Settings
 from hlf.workflows.job import Job
 from hlf.workflows.outputs import PLACE_COLUMNS
 from hlf.workflows.sources import labelled_keyframes
+from hlf.workflows.splitting import require_room, shared_note, split_apart, splitter
 
 
 @dataclass(frozen=True)
@@ -87,40 +90,35 @@ class Preparation:
                 "No keyframe is labelled yet. Give the table a column for each concept, with 1 "
                 "where the concept is present and 0 where it is absent."
             )
-        collection = collection.take(wanted)
-        keys = content_keys(collection.keyframes["file"].tolist(), job.cache, job.observer)
-        collection, keys = merge_marks(collection, keys)
-        self._count = len(keys)
-        self._first_split = self._splitter(collection, keys, keys)
-        require_learnable(collection, self._columns, self._first_split)
-        _require_enough_regions(system, len(self._first_split.train))
-        size = working_size(job, collection, keys, self._first_split)
+        collection, keys = identified(job, collection.take(wanted))
+        require_room(job.overrides, self._splitter, collection)
+        split = self._splitter(collection, keys, keys)
+        require_learnable(collection, self._columns, split)
+        _require_enough_regions(system, len(split.train))
+        size = working_size(job, collection, keys, split)
         self._features = Features.of(collection, size, job.cache, device, job.observer, keys)
 
     def inputs(self) -> dict[str, str]:
         """Digests of what, besides the settings, decides the run's results."""
         size = self._features.store.size
-        code = code_version(System, Splitter, *(type(part) for _, part in self._system.walk()))
+        parts = (type(part) for _, part in self._system.walk())
+        code = code_version(System, Splitter, Copies, *parts)
         descriptors = [descriptor_key(descriptor, size) for descriptor in self._system.descriptors]
         return {"data": data_digest(self._features), "code": digest(code, descriptors)}
 
     def dataset(self) -> Dataset:
         """Describe the keyframes, then split them again, now that copies can be seen."""
         features = describe(self._features, for_training(self._system), self._job.observer)
-        copies = find_copies(features[Miniature()].numpy())
-        split = self._first_split
-        if len(features) < self._count or len(np.unique(copies)) < len(features.store.keys):
-            split = self._splitter(features.collection, features.keys, copies)
-            try:
-                require_learnable(features.collection, self._columns, split)
-            except InputError as error:
-                if not (skipped := features.collection.skipped):
-                    raise
-                raise InputError(
-                    f"{error} This is without {len(skipped):,} unreadable file(s), such as "
-                    f"{skipped[0].path} ({skipped[0].reason})."
-                ) from error
-        for note in split.notes:
+        try:
+            split = split_apart(self._splitter, features, self._columns)
+        except InputError as error:
+            if not (skipped := features.collection.skipped):
+                raise
+            raise InputError(
+                f"{error} This is without {len(skipped):,} unreadable file(s), such as "
+                f"{skipped[0].path} ({skipped[0].reason})."
+            ) from error
+        for note in shared_note(features.collection, split.shared):
             self._job.observer.note(note)
         return Dataset(features, split, self._columns)
 
@@ -134,6 +132,12 @@ def _to_learn(collection: Collection, wanted: str | list[str]) -> tuple[Collecti
     names = ", ".join(collection.concepts[column] for column in columns if not shown[column])
     note = f"Left out, because no keyframe is labelled as showing them: {names}."
     return replace(collection, notes=(*collection.notes, note)), np.flatnonzero(shown).tolist()
+
+
+def identified(job: Job, collection: Collection) -> tuple[Collection, Keys]:
+    """The keyframes, each once and with its video, and their content keys."""
+    keys = content_keys(collection.keyframes["file"].tolist(), job.cache, job.observer)
+    return merge_marks(with_videos(collection, keys, job.cache), keys)
 
 
 def wanted_rows(collection: Collection) -> NDArray[np.bool_]:
@@ -159,21 +163,16 @@ def describe(features: Features, descriptors: list[Descriptor], observer: Observ
 
 
 def data_digest(features: Features) -> str:
-    """The same for the same pictures, names and labels, in any order of rows."""
+    """The same for the same pictures, names, videos and labels, in any order of rows."""
     collection = features.collection
     texts = collection.keyframes[["path", "shot", "split", "text", "picked"]].to_numpy().tolist()
-    videos = collection.keyframes["video"].groupby(collection.keyframes["video"]).transform("size")
-    rows = zip(features.keys.tolist(), texts, videos, collection.labels.tolist(), strict=True)
+    names = list(map(ascii, zip(features.keys.tolist(), texts, strict=True)))
+    # A video stands as the first of its keyframes: its own name may be a path that has moved.
+    videos, first = collection.keyframes["video"].tolist(), {"": ""}
+    for name, video in sorted(zip(names, videos, strict=True)):
+        first.setdefault(video, name)
+    rows = zip(names, map(first.get, videos), collection.labels.tolist(), strict=True)
     return digest(collection.concepts, sorted(map(ascii, rows)))
-
-
-def splitter(settings: Settings) -> Splitter:
-    return Splitter(
-        test_share=number(settings, "split.test_share", 0.0, 0.99),
-        folds=number(settings, "validation.folds", 2, 20),
-        seed=number(settings, "split.seed", 0),
-        by=choice("split.by", settings["split"]["by"], ("video", "shot")),
-    )
 
 
 def working_size(job: Job, collection: Collection, keys: Keys, split: Split) -> Size:

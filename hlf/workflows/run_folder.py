@@ -1,10 +1,11 @@
 """An output folder knows its run: the same one resumes there, and a different one is refused."""
 
+import itertools
 import json
 import os
 import platform
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -26,14 +27,31 @@ _BY_PRODUCTS = ("tensorboard",)
 _INCIDENTAL = ("output", "cache", "device", "trust_code", "backbone")
 
 
-class RunFolder:
-    """Making one checks the folder, so that a refusal comes before any slow work."""
+class _Refusal(InputError):
+    """The folder is another run's."""
 
-    def __init__(self, folder: Path, command: str, settings: Mapping[str, Any]) -> None:
-        self.folder = folder
+
+class RunFolder:
+    """Making one checks the folder, so that a refusal comes before any slow work.
+
+    Args:
+        movable: Nobody chose the folder, so a different run there sends this one to ``NAME_v2``.
+        outdated: Says how the runs below a folder no longer match their data, if they don't.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        command: str,
+        settings: Mapping[str, Any],
+        movable: bool = False,
+        outdated: Callable[[Path], str | None] = lambda _: None,
+    ) -> None:
+        self.folder, self._movable, self._outdated = folder, movable, outdated
         config = {key: value for key, value in settings.items() if key not in _INCIDENTAL}
         self._identity = json.loads(json.dumps({"command": command, "config": config}))
-        self._require_same(self._identity)
+        if not movable:
+            self._require_same(self._identity)
 
     @contextmanager
     def opened(self, inputs: Mapping[str, Any] | None = None, **remarks: Any) -> Iterator[bool]:
@@ -45,9 +63,7 @@ class RunFolder:
             remarks: Kept in the record.
         """
         identity = {**self._identity, "inputs": inputs}
-        _, claim = wait_for_one([self.folder / ".claim"])
-        with claim:
-            earlier = self._require_same(identity)
+        with self._held(identity) as earlier:
             files = earlier.get("files") if inputs and earlier.get("inputs") == inputs else None
             if files and set(files) <= set(self._present(_RESULTS)):
                 yield True
@@ -64,6 +80,24 @@ class RunFolder:
                 raise
             write_json(self.folder / RUN_RECORD, {**record, "files": self._present(_RESULTS)})
 
+    @contextmanager
+    def _held(self, identity: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+        """Claim the first folder that will do, and yield its record."""
+        first = self.folder
+        for number in itertools.count(2):
+            with wait_for_one([self.folder / ".claim"])[1]:
+                try:
+                    earlier = self._require_same(identity)
+                    if difference := self._outdated(self.folder):
+                        raise self._refusal(f"holds a different run ({difference})")
+                except _Refusal:
+                    if not self._movable:
+                        raise
+                else:
+                    yield earlier
+                    return
+            self.folder = first.with_name(f"{first.name}_v{number}")
+
     def _require_same(self, identity: Mapping[str, Any]) -> dict[str, Any]:
         if self.folder.exists() and not self.folder.is_dir():
             raise InputError(f"output={self.folder} is a file. Name a folder.")
@@ -77,7 +111,7 @@ class RunFolder:
         # Data or code may change under a run that has left no results yet.
         compared = [key for key in identity if key != "inputs" or self._present(_RESULTS)]
         for key in compared:
-            if (difference := _difference(earlier.get(key), identity[key], key)) is not None:
+            if (difference := difference_of(earlier.get(key), identity[key], key)) is not None:
                 raise self._refusal(f"holds a different run ({difference})")
         return earlier
 
@@ -93,7 +127,7 @@ class RunFolder:
         (self.folder / RUN_RECORD).unlink()
 
     def _refusal(self, reason: str) -> InputError:
-        return InputError(
+        return _Refusal(
             f"{self.folder} {reason}, and hlf does not overwrite it. "
             "Choose another folder with output=, or remove this one."
         )
@@ -107,9 +141,9 @@ def read_record(folder: Path) -> dict[str, Any]:
     return {}
 
 
-def _difference(old: Any, new: Any, key: str) -> str | None:
+def difference_of(old: Any, new: Any, key: str) -> str | None:
     if isinstance(old, dict) and isinstance(new, dict):
-        found = (_difference(old.get(k), new.get(k), f"{key}.{k}") for k in {**old, **new})
+        found = (difference_of(old.get(k), new.get(k), f"{key}.{k}") for k in {**old, **new})
         return next(filter(None, found), None)
     name = key.removeprefix("config.")
     if old == new or (None not in (old, new) and _meaning(name, old) == _meaning(name, new)):

@@ -1,5 +1,6 @@
 """``hlf search``: rank shots by a sentence or an example image, with no labels."""
 
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -15,13 +16,12 @@ from hlf.descriptors.image_text import ImageTextEmbedding
 from hlf.descriptors.pictures import Preview
 from hlf.errors import InputError
 from hlf.files import user_path
-from hlf.media.folders import IMAGE_SUFFIXES
+from hlf.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from hlf.report.results import Results
 from hlf.report.terminal import print_table
 from hlf.workflows.detect import described_input, place
 from hlf.workflows.job import Job
 from hlf.workflows.outputs import check_ranking, results_of, write_findings
-from hlf.workflows.run_folder import RunFolder
 from hlf.workflows.sources import image_keyframes
 
 COLUMN = "score"
@@ -31,7 +31,7 @@ _SHOWN = 10
 
 
 def run(job: Job) -> None:
-    folder = RunFolder(job.output, job.command, job.settings)
+    folder = job.run_folder()
     check_ranking(job, [COLUMN])
     with folder.opened():
         results = find(job)
@@ -44,16 +44,16 @@ def run(job: Job) -> None:
 
 
 def find(job: Job) -> Results:
+    query = _one_query(job.settings["query"])
     embedding: ImageTextEmbedding = build(job.settings["embedding"])
     embedding.resources()
-    query = str(job.settings["query"]).strip()
-    if not query:
-        raise InputError('The query is empty. Describe the shot, as in query="snowy road".')
     by_example = query.lower().endswith(IMAGE_SUFFIXES)
     if by_example:
         wanted = _embed_example(job, embedding, query)
     else:
-        sentence = job.settings["prompt"].replace("{}", query.rstrip("."))
+        if "{}" not in (prompt := str(job.settings["prompt"])):
+            raise InputError(f'prompt="{prompt}" leaves no room for the query. Put {{}} in it.')
+        sentence = prompt.replace("{}", query.rstrip("."))
         wanted = embedding.embed_text([sentence], job.device)[0]
     features = described_input(job, [COLUMN], _UNUSED_WORKING_SIZE, [embedding, Preview()])
     cosines = torch.empty(len(features), 1, dtype=torch.float64)
@@ -63,6 +63,26 @@ def find(job: Job) -> Results:
     scores = (cosines.clamp(-1, 1) + 1) / 2 if by_example else embedding.confidence(cosines)
     column = re.sub(r"\W+", "_", Path(query).stem if by_example else query).strip("_")
     return replace(results_of(query, features, scores.numpy()), mark_as=[column or "match"])
+
+
+def _one_query(given: object) -> str:
+    """Refuse what would be searched for as a sentence, but is none."""
+    query = str(given).strip()
+    if not isinstance(given, str | int | float) or re.fullmatch(r"\[[^\[\]]*\]", query):
+        raise InputError(
+            f"query={query} is a list, and a search takes one sentence or picture. Search for "
+            "each in turn, as `hlf search -m query=snow,aircraft` does."
+        )
+    if not query:
+        raise InputError('The query is empty. Describe the shot, as in query="snowy road".')
+    exists = os.path.exists(user_path(query))  # noqa: PTH110 - Path's raises for long sentences
+    is_path = query.lower().endswith(VIDEO_SUFFIXES) or (exists and re.search(r"[./\\]", query))
+    if is_path and not query.lower().endswith(IMAGE_SUFFIXES):
+        raise InputError(
+            f"query={query} names a file or folder that is no picture. To search by example, give "
+            "one frame of a video, such as a keyframe from `hlf shots`."
+        )
+    return query
 
 
 def _embed_example(job: Job, embedding: ImageTextEmbedding, path: str) -> Tensor:

@@ -32,7 +32,7 @@ def run(job: Job) -> None:
     for note in found.notes + note_on(images, "image(s), which need no shots"):
         job.observer.note(note)
     concepts = [name for name in listed(job.settings["concept"]) if fold(name) != "all"]
-    table, added = update_shot_table(found, job.output, concepts)
+    table, added = update_shot_table(found, job.output, concepts, job.observer)
     write_skipped(job.output, found.skipped, job.observer)
     shots = len(found.keyframes[["video", "shot"]].drop_duplicates())
     print(

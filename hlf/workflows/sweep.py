@@ -1,5 +1,6 @@
 """Sweeps, through Hydra's sweepers and launchers."""
 
+import functools
 import logging
 import shutil
 import uuid
@@ -14,10 +15,11 @@ from hlf.cache.versions import digest
 from hlf.errors import InputError
 from hlf.workflows.config import own_hydra
 from hlf.workflows.job import output_folder
-from hlf.workflows.launchers import jobs_at_once, supervising_submitit
+from hlf.workflows.launchers import jobs_at_once, mortal_workers
 from hlf.workflows.overrides import defines_run, key_of, literal, readable
 from hlf.workflows.run_folder import RunFolder, read_record
-from hlf.workflows.sweep_checks import check_sweep
+from hlf.workflows.slurm import slurm_default, supervising_submitit
+from hlf.workflows.sweep_checks import check_sweep, outdated_job
 from hlf.workflows.sweep_jobs import Jobs
 
 _SUMMARIZED = ("train", "eval")
@@ -35,15 +37,17 @@ def run_sweep(command: str, overrides: Sequence[str]) -> None:
         "fixed": sorted(readable(override) for override in fixed if defines_run(override)),
         "swept": sorted(swept),
     }
-    files = _launcher_folder(output)
-    jobs = Jobs(command, given - swept | {"output"}, files / uuid.uuid4().hex)
-    arguments = [
-        f"hydra.sweep.dir={literal(files)}",
-        *["hydra.sweeper.direction=maximize"] * ("hydra/sweeper=optuna" in overrides),
-        *(override for override in overrides if key_of(override) != "output"),
-        f"output={literal(output)}",
-    ]
-    with RunFolder(output, f"{command} sweep", identity).opened():
+    outdated = functools.partial(outdated_job, command, fixed)
+    folder = RunFolder(output, f"{command} sweep", identity, first.output is None, outdated)
+    with folder.opened():
+        output, files = folder.folder, _launcher_folder(folder.folder)
+        jobs = Jobs(command, given - swept | {"output"}, files / uuid.uuid4().hex)
+        arguments = [
+            f"hydra.sweep.dir={literal(files)}",
+            *["hydra.sweeper.direction=maximize"] * ("hydra/sweeper=optuna" in overrides),
+            *(override for override in overrides if key_of(override) != "output"),
+            f"output={literal(output)}",
+        ]
         try:
             trouble = _launch(jobs, arguments, files)
             count, failures = jobs.outcome()
@@ -70,7 +74,7 @@ def _launch(jobs: Jobs, arguments: Sequence[str], files: Path) -> str | None:
 
     while True:
         try:
-            with supervising_submitit():
+            with supervising_submitit(), mortal_workers():
                 _run_hydra(jobs, arguments)
             return None
         except HydraException as error:
@@ -87,6 +91,7 @@ def _run_hydra(jobs: Jobs, arguments: Sequence[str]) -> None:
         return jobs.run(config)
 
     OmegaConf.register_new_resolver("hlf.jobs_at_once", jobs_at_once, replace=True)
+    OmegaConf.register_new_resolver("hlf.slurm_default", slurm_default, replace=True)
     # Sweepers say through logging what they try and find.
     logging.getLogger("hydra_plugins.hydra_optuna_sweeper").setLevel(logging.INFO)
     logging.basicConfig(format="%(message)s")

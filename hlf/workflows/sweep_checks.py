@@ -2,6 +2,8 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -12,9 +14,14 @@ from omegaconf import DictConfig
 from hlf.component import build
 from hlf.devices import usable_gpus
 from hlf.errors import InputError
+from hlf.media.folders import RUN_RECORD
+from hlf.workflows.commands import COMMANDS
 from hlf.workflows.config import CONFIGS, compose, group_options, resolve
+from hlf.workflows.job import Job
 from hlf.workflows.overrides import defines_run, key_of, readable
+from hlf.workflows.run_folder import difference_of, read_record
 
+_READ = ("data", "model", "run", "qrels")
 _ON_THIS_MACHINE = ("basic", "local", "joblib", "submitit_local")
 
 
@@ -40,6 +47,23 @@ def check_sweep(command: str, overrides: Sequence[str]) -> tuple[set[str], DictC
     if next(launchers, "basic") in _ON_THIS_MACHINE:
         usable_gpus(configs[0][0].device)
     return swept, configs[0][0]
+
+
+def outdated_job(command: str, fixed: Sequence[str], folder: Path) -> str | None:
+    """How a sweep's finished jobs differ from what they would be now. New ones must not join them.
+
+    One job speaks for all that read the same files.
+    """
+    records = (read_record(file.parent) for file in sorted(folder.glob(f"*/{RUN_RECORD}")))
+    finished = [r for r in records if r.get("files") and r.get("inputs") and "swept" in r]
+    common = [override for override in fixed if not key_of(override).startswith("hydra")]
+    for record in {str([r["config"].get(key) for key in _READ]): r for r in finished}.values():
+        with suppress(InputError):  # its jobs will say so, if this launch has any
+            settings = resolve(compose(command, [*common, *record["swept"]]), [])
+            inputs = COMMANDS[command].load().inputs(Job(command, settings | {"device": "cpu"}))
+            if difference := difference_of(record["inputs"], inputs, "inputs"):
+                return difference
+    return None
 
 
 def _parse(override: str) -> Override:

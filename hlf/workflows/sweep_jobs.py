@@ -38,6 +38,7 @@ class Jobs:
     fixed_keys: set[str]
     ledger: Path
     visible_gpus: str | None = field(default_factory=lambda: os.environ.get(VISIBLE_GPUS))
+    sweep: int = field(default_factory=os.getpid)
 
     def run(self, config: DictConfig) -> Any:
         """Gives the command's figure, which is what a sweeper maximises."""
@@ -52,18 +53,15 @@ class Jobs:
             return entry.get("figure", _WORST_AP)
         # Jobs that were running when a worker was killed take turns, which shows whose fault it is.
         turn = wait_for_one([self.ledger / "turn"])[1] if entry["deaths"] else nullcontext()
-        launcher = hydra.launcher._target_
-        with (
-            turn,
-            place_on_node(launcher, title, config.device, self.ledger, self.visible_gpus) as device,
-        ):
+        node = self.ledger, self.visible_gpus, self.sweep
+        with turn, place_on_node(hydra.launcher._target_, title, config.device, *node) as device:
             terminal = Terminal()
             terminal.note(f"Job {hydra.job.num + 1}: {title}")
             write_json(file, {**entry, "state": "running", "failure": _KILLED})
             try:
                 settings = {**resolve(config, []), "device": device}
                 with Job(self.command, settings, overrides, terminal, swept=swept) as job:
-                    entry.update(figure=COMMANDS[self.command].load()(job), failure=None)
+                    entry.update(figure=COMMANDS[self.command].load().run(job), failure=None)
             except Exception as error:
                 entry.update(failure=self._describe(error, file.stem))
                 terminal.note(f"This job failed, and the others go on. {entry['failure']}")

@@ -12,7 +12,7 @@ from hlf.files import write_csv
 from hlf.models.storage import save_system
 from hlf.models.system import Scores, System
 from hlf.observer import Observer, Progress
-from hlf.report.results import Results
+from hlf.report.results import RegionType, Results
 from hlf.workflows.assessment import (
     Assessment,
     assess,
@@ -24,8 +24,8 @@ from hlf.workflows.job import Job
 from hlf.workflows.outputs import check_ranking, results_of, write_page
 from hlf.workflows.overrides import defines_run, key_of, readable
 from hlf.workflows.preparation import Dataset, Preparation, build_system
-from hlf.workflows.run_folder import RunFolder
 from hlf.workflows.skipped import write_skipped
+from hlf.workflows.splitting import shared_note
 
 _NO_TEST_NOTE = (
     "No keyframe is marked test, so there is no test score. Validation AP and the report's "
@@ -63,8 +63,12 @@ def run(job: Job) -> float | None:
     return show_metrics(job)["mean_val_ap"]
 
 
+def inputs(job: Job) -> dict[str, str]:
+    return Preparation(job, build_system(job.settings)).inputs()
+
+
 def train_into_folder(job: Job) -> None:
-    folder = RunFolder(job.output, job.command, job.settings)
+    folder = job.run_folder()
     system = build_system(job.settings)
     preparation = Preparation(job, system)
     check_ranking(job, preparation.concepts)
@@ -83,7 +87,7 @@ def train_into_folder(job: Job) -> None:
             _write_split(job, dataset)
             write_assessment(job, system, trained.assessment)
             write_skipped(job.output, dataset.features.collection.skipped, job.observer)
-            shown = _to_show(trained, dataset)
+            shown = replace(_to_show(trained, dataset), region_types=_region_types(system))
             board.results(shown, hparams=_hparams(job))
             write_page(job, shown)
 
@@ -91,11 +95,12 @@ def train_into_folder(job: Job) -> None:
 def fit(job: Job, system: System, dataset: Dataset) -> Trained:
     """Fit the system, and assess it on the test split. Nothing is written."""
     held_out = system.fit(dataset.training, dataset.task(job.seed, job.observer))
-    notes = [*dataset.split.notes, *picked_note(dataset.test or dataset.training)]
+    caveats = [*dataset.split.leaks, *picked_note(dataset.test or dataset.training)]
+    notes = shared_note(dataset.features.collection, dataset.split.shared)
     if not len(dataset.split.test):
         notes.append(_NO_TEST_NOTE)
         job.observer.note(_NO_TEST_NOTE)
-    assessment = assess(job, system, dataset.test, notes)
+    assessment = assess(job, system, dataset.test, caveats, notes)
     metrics = assessment.metrics
     for own, ap in zip(metrics["concepts"].values(), system.state["val_ap"], strict=True):
         own["val_ap"] = plain(ap)
@@ -115,9 +120,15 @@ def _to_show(trained: Trained, dataset: Dataset) -> Results:
     return replace(results, notes=test.notes, metrics=test.metrics)
 
 
+def _region_types(system: System) -> list[RegionType]:
+    """Cut-outs of training pictures, which only the training run's own page may hold."""
+    return [RegionType(t.name, t.picture, t.mask, 1, t.path) for t in system.region_types]
+
+
 def _write_split(job: Job, dataset: Dataset) -> None:
     split = dataset.split
-    table = dataset.features.collection.keyframes[["path", "shot"]].assign(split="test", fold="")
+    table = dataset.features.collection.keyframes[["path", "shot"]].assign(split="", fold="")
+    table.loc[split.test, "split"] = "test"
     table.loc[split.train, "split"] = "train"
     table.loc[split.train[split.folds >= 0], "fold"] = split.folds[split.folds >= 0].astype(str)
     write_csv(job.output / "split.csv", table)

@@ -1,3 +1,4 @@
+import errno
 import os
 import socket
 import subprocess
@@ -5,6 +6,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -67,7 +69,7 @@ def test_a_holder_that_was_given_up_on_leaves_its_successor_alone(tmp_path):
 
 def test_two_jobs_that_find_one_expired_claim_do_not_both_get_it(tmp_path, monkeypatch):
     path = left_behind(tmp_path / "claim", "1 another-host", 2 * EXPIRY_S)
-    is_abandoned, rivals = claims._is_abandoned, []
+    is_abandoned, rivals = claims.is_abandoned, []
 
     def overtaken_after_looking(claim):
         verdict = is_abandoned(claim)
@@ -75,7 +77,7 @@ def test_two_jobs_that_find_one_expired_claim_do_not_both_get_it(tmp_path, monke
         rivals.append(wait_for_one([path])[1])
         return verdict
 
-    monkeypatch.setattr(claims, "_is_abandoned", overtaken_after_looking)
+    monkeypatch.setattr(claims, "is_abandoned", overtaken_after_looking)
     assert not is_taken_over(path)
     rivals[0].release()
 
@@ -118,3 +120,24 @@ def test_many_jobs_do_each_item_once_and_leave_nothing_behind(tmp_path):
         assert list(pool.map(job, range(6))) == [200] * 6
     assert sorted(done) == sorted(items)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("step", ["read_text", "stat", "unlink", "open"])
+def test_a_stale_nfs_handle_at_any_step_is_a_claim_that_has_gone(tmp_path, monkeypatch, step):
+    path, real = (
+        left_behind(tmp_path / "claim", "1 another-host", EXPIRY_S + 1),
+        getattr(Path, step),
+    )
+    faults = []
+
+    def stale_at_first(file, *arguments, **options):
+        if file == path and len(faults) < 2:
+            faults.append(step)
+            raise OSError(errno.ESTALE, "Stale file handle")
+        return real(file, *arguments, **options)
+
+    monkeypatch.setattr(Path, step, stale_at_first)
+    _, claim = wait_for_one([path])
+    assert len(faults) == 2
+    faults.clear()
+    claim.release()

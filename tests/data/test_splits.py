@@ -42,8 +42,10 @@ def test_no_video_or_picture_is_on_two_sides_of_a_split_or_fold(seed):
     made = split(collection(random_labels(seed), video=videos), copies)
     part = np.full(200, 3)
     part[made.train] = made.folds
+    scored = ~np.isin(np.arange(200), made.shared)
+    assert all(len(set(videos[copies == copies[row]]) - {""}) > 1 for row in made.shared)
     for same in [*(videos == v for v in set(videos) - {""}), *(copies == c for c in copies)]:
-        assert len(set(part[same])) == 1
+        assert len(set(part[same & scored])) <= 1
 
 
 @given(st.permutations(range(200)))
@@ -74,7 +76,7 @@ def test_if_every_row_is_train_there_is_no_test_set():
 
 def test_leaks_in_a_users_split_are_reported():
     data = collection([1, 0, 1, 0], split=["train", "train", "test", "test"], video=list("abcb"))
-    picture, video = split(data, np.array([0, 1, 0, 2])).notes
+    picture, video = split(data, np.array([0, 1, 0, 2])).leaks
     assert "2.jpg and 0.jpg" in picture
     assert "same video" in video
 

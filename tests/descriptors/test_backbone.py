@@ -125,7 +125,7 @@ def test_regions_that_follow_the_patches_get_their_means(backbone, device):
 
 
 def test_threads_share_one_quiet_load_and_poolings_share_one_pass(tmp_path, monkeypatch, capfd):
-    backbone = Backbone(save_tiny(tmp_path, "ViTForImageClassification", **IMAGE_TOWER), side=32)
+    backbone = Backbone(save_tiny(tmp_path, "CLIPModel", **TWO_TOWERS), side=32)
     loaded, passes, load = [], [], store.load_tower
 
     def watched_load(*arguments):
@@ -157,3 +157,25 @@ def test_a_side_that_patches_do_not_fill_is_refused(backbone):
 def test_impossible_settings_are_refused(settings):
     with pytest.raises(InputError, match="must be"):
         Backbone(**settings)
+
+
+def test_a_masked_autoencoder_gives_every_patch_in_its_place(tmp_path, device):
+    weights, images = save_tiny(tmp_path, "ViTMAEModel", **IMAGE_TOWER), scenes(2, 32, 32)
+    model = transformers.ViTMAEModel.from_pretrained(weights, mask_ratio=0.0)
+    output = plain_forward(model, weights, images)
+    tokens = output.last_hidden_state
+    patches = tokens[:, 1:].take_along_dim(output.ids_restore[..., None], dim=1)
+
+    found = frames_of(images, device)[Backbone(weights, side=32)]
+
+    assert_near(found, torch.cat([tokens[:, :1], patches], dim=1), 0.03)
+
+
+def test_a_network_that_draws_random_numbers_is_refused(tmp_path, monkeypatch):
+    weights, load = (
+        save_tiny(tmp_path, "ViTModel", **IMAGE_TOWER, hidden_dropout_prob=0.5),
+        store.load_tower,
+    )
+    monkeypatch.setattr(store, "load_tower", lambda *arguments: load(*arguments).train())
+    with pytest.raises(InputError, match="other values each time"):
+        frames_of(scenes(1, 32, 32))[Backbone(weights, side=32)]

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import torch
 
@@ -87,3 +89,19 @@ def test_an_empty_query_is_refused(embedding):
 def test_a_model_without_a_text_tower_is_refused(tmp_path):
     with pytest.raises(InputError, match=r'SigLIP.*"dinov2"'):
         ImageTextEmbedding(tiny_dinov2(tmp_path)).resources()
+
+
+def test_a_current_processor_and_a_side_that_patches_do_not_fill_are_read(tmp_path):
+    weights = tiny_siglip(tmp_path, patch_size=14)  # 32 = 2 * 14 + 4, as 384 = 27 * 14 + 6
+    processor = transformers.SiglipImageProcessor.from_pretrained(weights, do_resize=False)
+    (tmp_path / "preprocessor_config.json").unlink()
+    nested = {"image_processor": processor.to_dict(), "processor_class": "SiglipProcessor"}
+    (tmp_path / "processor_config.json").write_text(json.dumps(nested))
+    tower = transformers.AutoModel.from_pretrained(weights).vision_model
+    expected = tower(**processor(list(scenes(3, 32, 32)), return_tensors="pt")).pooler_output
+
+    embedding = ImageTextEmbedding(weights)
+    embedding.resources()
+
+    cosines = torch.cosine_similarity(embed_images(embedding, "cpu").float(), expected)
+    assert cosines.min() > 0.9995

@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -55,7 +56,7 @@ def test_one_changed_number_changes_the_version(original, copy):
 
 def test_a_partly_cached_model_is_downloaded(original, copy, hub_cache, monkeypatch):
     (put_in_cache(original, hub_cache, "someone/partial") / "model.safetensors").unlink()
-    monkeypatch.setattr(hub, "snapshot_download", lambda *_, **__: str(copy))
+    monkeypatch.setattr("hlf.descriptors.hub.download", lambda _: copy)
 
     assert store.locate("someone/partial") == copy.resolve()
 
@@ -102,6 +103,23 @@ def test_code_that_comes_with_a_model_is_not_run(copy):
     with pytest.raises(InputError, match="custom code"):
         store.load_tower(str(copy), "vision")
     assert not (copy / "ran").exists()
+
+
+@pytest.mark.parametrize("key", ["attn_implementation", "_attn_implementation"])
+def test_a_kernel_that_a_config_names_is_not_fetched(copy, key):
+    config = json.loads((copy / "config.json").read_text())
+    (copy / "config.json").write_text(json.dumps(config | {key: "kernels-community/flash-attn"}))
+
+    assert store.load_tower(str(copy), "vision").config._attn_implementation == "sdpa"
+
+
+def test_a_quantised_model_is_refused(copy):
+    config = json.loads((copy / "config.json").read_text())
+    config["quantization_config"] = {"quant_method": "mxfp4"}
+    (copy / "config.json").write_text(json.dumps(config))
+
+    with pytest.raises(InputError, match="quantised"):
+        store.load_tower(str(copy), "vision")
 
 
 @pytest.mark.parametrize("name", ["config.json", "model.safetensors"])

@@ -30,7 +30,7 @@ def tiny_dinov2(folder, seed=0):
     return save_tiny(folder, "Dinov2Model", seed, **LAYERS, image_size=70, patch_size=14)
 
 
-def tiny_siglip(folder, seed=0):
+def tiny_siglip(folder, seed=0, **image_tower):
     """It reads 32x32 images, and knows ``WORDS``; all other words are one unknown token."""
     transformers = pytest.importorskip("transformers")
     from tokenizers import Tokenizer, models, pre_tokenizers, processors
@@ -46,4 +46,5 @@ def tiny_siglip(folder, seed=0):
     ).save_pretrained(folder)
     text = {**LAYERS, "intermediate_size": 64, "vocab_size": len(tokens)}
     text |= {"pad_token_id": 0, "eos_token_id": 1, "bos_token_id": None}
-    return save_tiny(folder, "SiglipModel", seed, text_config=text, vision_config=IMAGE_TOWER)
+    vision = IMAGE_TOWER | image_tower
+    return save_tiny(folder, "SiglipModel", seed, text_config=text, vision_config=vision)

@@ -2,15 +2,19 @@ import shutil
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+import hlf as api
 from hlf.descriptors import batches
+from hlf.errors import InputError
 from hlf.workflows.commands import COMMANDS
-from hlf.workflows.config import compose
+from hlf.workflows.config import compose, resolve
 from hlf.workflows.overrides import for_hydra, literal
+from hlf.workflows.preparation import build_system
 from tests.scenes import QUICK, ROOT
 
 
@@ -46,6 +50,16 @@ from tests.scenes import QUICK, ROOT
         (["~channels.edges"], "channels.edges"),
         (["+thesaurus.kk=5"], 'no setting "kk"'),
         (["+extra=5"], "would change nothing"),
+        (["++split.sead=5"], 'Did you mean "split.seed"'),
+        (["+data.blanks=absent"], 'Did you mean "data.blank"'),
+        (["+ranking.length=5"], "ranking.run_length"),
+        (["~seed"], "cannot be removed"),
+        (["experiment=karlsruhe", "+channels.edges.weight=4"], 'no setting "weight"'),
+        (["experiment=karlsruhe", "+channels.edges.detecter.costs=5"], 'Did you mean "detector"'),
+        (["experiment=karlsruhe", "+channels.edges.detector.cost=5"], 'Did you mean "costs"'),
+        (["experiment=karlsruhe", "+features.edges.weight=4"], "a channel of several"),
+        (["experiment=handcrafted", "detector=mlp", "+features.edges.weight=4"], "detector=ridge"),
+        (["+features.regions.encoder.size=5"], "with its _target_"),
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else "",
 )
@@ -71,11 +85,46 @@ def test_bad_input_gets_one_message_before_any_keyframe_is_described(
         (["detect", "model=~no-one", "input=."], "no model in ~no-one"),
         (["shots", "input=~no-one"], '"~no-one" does not exist'),
         (["compare", "a=.", "b=."], "Cannot compare"),
+        (["shots", "input=.", "+concepts=sky"], 'Did you mean "concept"'),
+        (["search", "input=.", "query=[snow,aircraft]"], "is a list"),
+        (["search", "input=.", "query=tapes/alps.MP4"], "one frame of a video"),
+        (["search", "input=.", "query=./"], "no picture"),
+        (["paper", "sampling.negatives_per_positive=2"], "protocol.train_ratios"),
+        (["paper", "protocol.train_ratios=[0]"], "above 0"),
         (["trian"], 'Did you mean "train"'),
     ],
 )
 def test_other_commands_say_what_they_lack(hlf, arguments, message):
     assert message in hlf(*arguments, status=1).err
+
+
+def test_a_channel_may_have_detector_settings_of_its_own():
+    overrides = ["experiment=karlsruhe", "detector.gammas=2", "+channels.edges.detector.costs=5"]
+    channels = build_system(resolve(compose("train", overrides), overrides)).channels
+    assert (channels["edges"].detector.costs, channels["edges"].detector.gammas) == ((5,), (2,))
+    assert channels["moments"].detector.costs == (0.3, 1, 3)
+
+
+@pytest.mark.parametrize(
+    ("sides", "override"),
+    [
+        (["train", "train", "test"], "split.seed=1"),
+        (["", "", "test"], "split.test_share=0.5"),
+        (["train"] * 3, "split.test_share=0.5"),
+        (["train", "val", ""], "validation.folds=4"),
+    ],
+)
+def test_what_the_tables_split_settles_cannot_be_overridden(hlf, own_table, sides, override):
+    pd.read_csv(own_table).assign(split=sides * 24).to_csv(own_table, index=False)
+    arguments = ["train", f"data.path={own_table}", "concept=sky", *QUICK, override]
+    assert "data.ignore=[split]" in hlf(*arguments, status=1).err
+    hlf(*arguments, "data.ignore=[split]")
+
+
+def test_a_list_of_queries_is_refused_in_python_and_swept_with_m(table):
+    with pytest.raises(InputError, match="is a list"):
+        api.search(["snow", "aircraft"], table.parent)
+    assert for_hydra('query=snow,"sea, at night"', sweep=True) == "query='snow','sea, at night'"
 
 
 @given(st.text("ab ,'\"[]{}()$\\é=:#*", min_size=1, max_size=8))

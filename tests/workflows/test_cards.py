@@ -27,12 +27,14 @@ def test_a_card_gives_each_shot_once_and_accounts_for_every_file(hlf, trained, t
         write_sound(card / name)
     (card / "ICON").mkdir()
     Image.fromarray(scene(1)).save(card / "ICON/01AB.BMP")
-    (card / "title.psd").touch()
+    unread = [f"card/CONTENTS/title{number}.psd" for number in range(3)]  # outnumber the clip
+    for path in unread:
+        (tmp_path / path).touch()
 
     for command, table in ((["shots"], "labels"), (["detect", f"model={trained}/model"], "scores")):
         said = hlf(*command, "input=card", f"output={table}").err.replace("\n", "")
         assert len(pd.read_csv(f"{table}/{table}.csv")) == 2
-        assert pd.read_csv(f"{table}/skipped.csv").path.tolist() == ["card/CONTENTS/title.psd"]
+        assert pd.read_csv(f"{table}/skipped.csv").path.tolist() == unread
         assert all(name in said for name in ("01AB.MP4", "01AB.BMP", "01AB00.MXF", "01AB01.MXF"))
 
 

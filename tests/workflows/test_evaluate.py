@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 from sklearn.metrics import average_precision_score
 
-from tests.scenes import CONCEPTS, QUICK, read_metrics, write_scenes
+from hlf.models.channel import Channel
+from hlf.workflows import paper
+from tests.scenes import CONCEPTS, QUICK, SMALL, read_metrics, write_scenes
 
 
 @pytest.fixture(scope="module")
@@ -109,3 +111,29 @@ def test_the_papers_tables_and_figures(hlf, table, trained, tmp_path):
     assert (by_test["AP ts=max"] <= by_ratio.max(axis=1) + 1e-9).all()
     plots = {path.stem for path in (tmp_path / "out" / "plots").rglob("*.png")}
     assert plots == {"figure4", "figure5", *CONCEPTS}
+
+
+@pytest.mark.parametrize("detector", ["mlp", "svm", "ridge"])
+def test_the_paper_trains_on_each_ratio_and_tests_on_all_that_remains(
+    hlf, table, monkeypatch, detector
+):
+    fitted, tested, fit, measure = [], [], Channel.fit, paper.at_test_ratio
+
+    def watched_fit(channel, features, relevant, task):
+        assert getattr(channel.detector, "negatives_per_positive", None) is None
+        fitted.append(np.bincount(task.labels[task.labels >= 0]).tolist())
+        return fit(channel, features, relevant, task)
+
+    def watched_measure(scores, labels, *arguments, **options):
+        tested.append(np.bincount(labels[labels >= 0]).tolist())
+        return measure(scores, labels, *arguments, **options)
+
+    monkeypatch.setattr(Channel, "fit", watched_fit)
+    monkeypatch.setattr(paper, "at_test_ratio", watched_measure)
+    settings = [*SMALL, "thesaurus.k=12", f"detector={detector}", "protocol.train_ratios=[1,2]"]
+    hlf("paper", f"data.path={table}", "concept=snow", "output=out", *settings)
+
+    total, trained = pd.read_csv("out/tables/table2.csv").loc[0, ["all data", "training"]]
+    assert fitted == [[trained, trained], [2 * trained, trained]]
+    assert tested[:2] == [[72 - total - ratio * trained, total - trained] for ratio in (1, 2)]
+    assert tested[-1] == tested[pd.read_csv("out/tables/table4.csv")["tr"][0] - 1]

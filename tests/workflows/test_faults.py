@@ -219,3 +219,20 @@ def test_a_disk_that_fills_during_tensorboards_events_gives_one_message(hlf, tab
     assert not Path("out/report.html").exists()
     hlf(*quick(table))
     assert read_metrics(Path("out")) == read_metrics(trained)
+
+
+@pytest.mark.parametrize("sweep", [[], ["-m", "seed=0,1"]], ids=["single", "sweep"])
+def test_an_edited_label_starts_a_new_folder_unless_one_was_chosen(hlf, own_table, sweep):
+    command = ["train", "data.path=photos", "concept=sky", "detector=ridge", *SMALL, *sweep]
+    labels = pd.read_csv(own_table)
+    hlf(*command)
+    (first,) = Path("runs").iterdir()
+    before = contents(first)
+    labels.assign(Sky=labels["Sky"].mask(labels.index == 0)).to_csv(own_table, index=False)
+    assert "data changed" in hlf(*command, f"output={first}", status=1).err
+    assert "finished already" not in hlf(*command).err
+    assert "finished already" in hlf(*command).err
+    assert sorted(Path("runs").iterdir()) == [first, Path(f"{first}_v2")]
+    assert contents(first) == before
+    labels.to_csv(own_table, index=False)
+    assert "_v2" not in hlf(*command).err

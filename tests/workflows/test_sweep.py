@@ -8,11 +8,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 from hydra.core.utils import JobReturn
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from hlf import devices
+from hlf.processes import is_alive
 from hlf.workflows import summary
 from hlf.workflows.launchers import gpu_slot, jobs_at_once
 from tests.scenes import QUICK, SMALL, contents, read_metrics
@@ -250,3 +252,15 @@ def test_summary_averages_over_seeds_and_chooses_on_validation_data(tmp_path, ca
     assert x == [2, 10, "null"]
     assert lines["Sky"] == pytest.approx([0.4, 0.8, 0.9])
     assert options["spread"]["Sky"] == pytest.approx([0.2, 0.1, 0])
+
+
+@pytest.mark.parametrize("launcher", [["joblib", "hydra.launcher.n_jobs=3"], ["submitit_local"]])
+def test_no_worker_outlives_a_killed_sweep(hlf, mine, table, launcher):
+    arguments = ["train", "-m", f"data.path={table}", *ONLY_MINE, "seed=0,1", "cache=cold"]
+    (mine.folder / "stall").touch()
+    with running(*arguments, f"hydra/launcher={launcher[0]}", *launcher[1:]) as sweep:
+        wait_until(mine.batches, sweep)
+        workers = psutil.Process(sweep.pid).children(recursive=True)
+        assert len(workers) >= 3
+        sweep.kill()
+        wait_until(lambda: not any(is_alive(worker.pid) for worker in workers))

@@ -1,10 +1,13 @@
 # What channels can take: a descriptor, and an encoder where scaling is not enough.
 regions:
-  _target_: hlf.descriptors.rsst.Rsst
+  _target_: rsst
   count: 19  # the Spyrou paper's average
 
+mpeg7:
+  parts: [CL, DC, CS, SC, HT, EH]  # any of them; all six are cached, so a choice extracts nothing
+
 thesaurus:
-  _target_: hlf.models.thesaurus.Thesaurus
+  _target_: thesaurus
   k: 100               # Spyrou, section 6
   scaling: part        # none, part (equal variance for each descriptor) or value
   unit_length: false   # compare scaled regions by direction alone
@@ -13,40 +16,41 @@ thesaurus:
   iterations: 15
 
 backbone:
-  _target_: hlf.descriptors.backbone.Backbone
+  _target_: backbone
   weights: facebook/dinov2-small  # a name on the Hugging Face hub, or a folder
   side: 224
 
 features:
   regions:
-    descriptor: {_target_: hlf.descriptors.mpeg7.Mpeg7, segmentation: "${regions}"}
+    descriptor: {_target_: mpeg7, segmentation: "${regions}"}
+    parts: ${mpeg7.parts}
     encoder: ${thesaurus}
   histogram:
-    descriptor: {_target_: hlf.descriptors.frame.color_histogram.ColorHistogram}
+    descriptor: {_target_: colour_histogram}
   moments:
-    descriptor: {_target_: hlf.descriptors.frame.color_moments.ColorMoments}
+    descriptor: {_target_: colour_moments}
   correlogram:
-    descriptor: {_target_: hlf.descriptors.frame.correlogram.Correlogram}
+    descriptor: {_target_: correlogram}
   cooccurrence:
-    descriptor: {_target_: hlf.descriptors.frame.cooccurrence.Cooccurrence}
+    descriptor: {_target_: cooccurrence}
   wavelet:
-    descriptor: {_target_: hlf.descriptors.frame.wavelet.WaveletTexture}
+    descriptor: {_target_: wavelet}
   edges:
-    descriptor: {_target_: hlf.descriptors.frame.edges.EdgeHistogram}
+    descriptor: {_target_: edge_histogram}
   geometric_blur:
-    descriptor: {_target_: hlf.descriptors.frame.geometric_blur.GeometricBlur}
+    descriptor: {_target_: geometric_blur}
     encoder: ${thesaurus}
   texture_moments:
-    descriptor: {_target_: hlf.descriptors.texture.TextureMoments}
-    encoder: {_target_: hlf.models.encoders.Scaling, mode: none}
+    descriptor: {_target_: texture_moments}
+    encoder: {_target_: scaling, mode: none}
   texture_regions:
-    descriptor: {_target_: hlf.descriptors.texture.RegionTexture, segmentation: "${regions}"}
+    descriptor: {_target_: region_texture, segmentation: "${regions}"}
     encoder: ${thesaurus}
   backbone_frame:
-    descriptor: {_target_: hlf.descriptors.backbone.FramePooling, backbone: "${backbone}"}
+    descriptor: {_target_: frame_pooling, backbone: "${backbone}"}
   backbone_regions:
     descriptor:
-      _target_: hlf.descriptors.backbone.RegionPooling
+      _target_: region_pooling
       backbone: ${backbone}
       segmentation: ${regions}
     encoder: ${thesaurus}

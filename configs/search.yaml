@@ -10,5 +10,5 @@ defaults:
 query: ???  # a sentence, or the path of an example image
 prompt: "this is a photo of {}."
 embedding:
-  _target_: hlf.descriptors.image_text.ImageTextEmbedding
+  _target_: image_text
   weights: google/siglip2-base-patch16-224  # a name on the Hugging Face hub, or a folder

@@ -20,6 +20,8 @@ frames:
 
 split:
   test_share: 0.3  # Spyrou, section 6; used where the table marks no test rows
+  folds: null      # for outer cross-validation, in place of a share
+  fold: 0          # the one of them that is tested, from 0
   seed: 0
   by: video        # or shot, which lets one video fall on both sides
 

@@ -6,43 +6,33 @@ from typing import TYPE_CHECKING, Any
 from hlf.errors import InputError
 
 if TYPE_CHECKING:
+    from hlf.api import Model, features, load, search, train
     from hlf.descriptors.base import Descriptor, Frames
     from hlf.descriptors.mpeg7 import mpeg7
-    from hlf.descriptors.rsst import segment
+    from hlf.descriptors.rsst.segmentation import segment
     from hlf.media.images import read_image
-    from hlf.media.shots import find_shots
-    from hlf.workflows.api import Model, load, search, train
-
-__all__ = [
-    "Descriptor",
-    "Frames",
-    "InputError",
-    "Model",
-    "find_shots",
-    "load",
-    "mpeg7",
-    "read_image",
-    "search",
-    "segment",
-    "train",
-]
+    from hlf.media.shots.finding import find_shots
+    from hlf.training.data import ConceptDataModule
+    from hlf.training.network import ConceptMLP
 
 # Imported on first use, so that help and config errors need not wait for torch.
 _MODULES = {
-    "descriptors.base": ("Descriptor", "Frames"),
-    "descriptors.mpeg7": ("mpeg7",),
-    "descriptors.rsst": ("segment",),
-    "media.images": ("read_image",),
-    "media.shots": ("find_shots",),
-    "workflows.api": ("Model", "load", "search", "train"),
+    **dict.fromkeys(("Model", "features", "load", "search", "train"), "api"),
+    **dict.fromkeys(("Descriptor", "Frames"), "descriptors.base"),
+    "mpeg7": "descriptors.mpeg7",
+    "segment": "descriptors.rsst.segmentation",
+    "read_image": "media.images",
+    "find_shots": "media.shots.finding",
+    "ConceptDataModule": "training.data",
+    "ConceptMLP": "training.network",
 }
+__all__ = ["InputError", *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _MODULES.items():
-        if name in names:
-            return getattr(importlib.import_module(f"hlf.{module}"), name)
-    raise AttributeError(f"module 'hlf' has no attribute {name!r}")
+    if name not in _MODULES:
+        raise AttributeError(f"module 'hlf' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"hlf.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

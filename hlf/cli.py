@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from hlf.errors import InputError, suggest
-from hlf.workflows.commands import COMMANDS, describe_failure
+from hlf.launch.commands import COMMANDS, describe_failure
 
 _USAGE = """\
 hlf learns concepts from labelled keyframes and finds them in video.
@@ -52,7 +52,7 @@ def _dispatch(argv: list[str]) -> int:
     if name not in COMMANDS:
         raise InputError(f'hlf has no command "{name}". {suggest(name, COMMANDS)}')
 
-    from hlf.workflows import launch
+    from hlf.launch import arguments as launch
 
     if {"-h", "--help"} & set(arguments):
         print(launch.help_text(name, arguments))

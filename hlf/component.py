@@ -1,54 +1,112 @@
-"""The configurable parts of a system, and their plain-data form in configs and saved models."""
+"""The configurable parts of a system, and their plain-data form in configs, keys and models.
 
-from __future__ import annotations
+hlf's own parts have a registered name and a declared version, which is raised whenever their
+values change. Users' own go by their import path.
+"""
 
 import dataclasses
+import functools
 import importlib
-import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, ClassVar, NamedTuple, get_args, get_origin, get_type_hints
 
+from annotated_types import Gt
+
+from hlf.digests import source_digest, typed_in
 from hlf.errors import InputError, suggest
 
-if TYPE_CHECKING:
-    from torch import Tensor
+Spec = dict[str, Any]
+Count = Annotated[int, Gt(0)]
+Positive = Annotated[float, Gt(0)]
+# Importing these registers all of hlf's parts.
+_HOMES = ("hlf.descriptors.catalogue", "hlf.models.catalogue", "hlf.training.mlp")
 
-_PLAIN_TYPES: Mapping[str, tuple[tuple[type, ...], str]] = {
-    "bool": ((bool,), "true or false"),
-    "int": ((int,), "a whole number"),
-    "float": ((int, float), "a number"),
-    "float | None": ((int, float, type(None)), "a number or null"),
-}
+
+class Registered(NamedTuple):
+    name: str
+    version: int
+
+
+_registry: dict[type["Component"], Registered] = {}
+_sources: dict[type, str | None] = {}
 
 
 class Component:
     """Base of the dataclasses that a ``_target_`` may name. Their fields are their settings."""
 
-    def spec(self) -> dict[str, Any]:
-        """The JSON value from which :func:`build` makes an equal component."""
-        kind = type(self)
-        settings = {name: _plain(value) for name, value in self._settings().items()}
-        return {"_target_": f"{kind.__module__}.{kind.__qualname__}", **settings}
+    config_key: ClassVar[str] = ""  # under which users set it, if that is not its name
 
-    def walk(self, prefix: str = "") -> Iterator[tuple[str, Component]]:
-        """This component and all that its settings hold, each with its dotted path."""
-        yield prefix, self
-        for name, value in self._settings().items():
-            yield from _walk(value, f"{prefix}{name}.")
+    def __init_subclass__(cls, *, name: str = "", version: int = 0) -> None:
+        super().__init_subclass__()
+        if name:
+            _registry[cls] = Registered(name, version)
+        elif not cls.__module__.startswith("hlf."):
+            _sources[cls] = source_digest(cls)  # now, while the files hold the code that runs
 
-    def _settings(self) -> dict[str, Any]:
-        if not dataclasses.is_dataclass(self):
-            return {}
-        return {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.init}
+    def __post_init__(self) -> None:
+        """Check each setting against its annotation."""
+        if own := registered(type(self)):
+            for key, hint in _settings(type(self)).items():
+                value = checked(f"{self.config_key or own.name}.{key}", getattr(self, key), hint)
+                if not isinstance(value, Component):  # a submodule must stay where torch put it
+                    object.__setattr__(self, key, value)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> Any:
+        return {"type": "is-instance", "cls": cls}
+
+    def spec(self) -> Spec:
+        """The JSON value from which :func:`build` makes a component with these settings."""
+        kind, own = type(self), registered(type(self))
+        target = own.name if own else f"{kind.__module__}.{kind.__qualname__}"
+        return {"_target_": target, **{k: _plain(getattr(self, k)) for k in _settings(kind)}}
+
+    def identity(self) -> list[Any]:
+        """All that decides its values, as JSON: the settings, and each part's version or source."""
+        kinds = [kind for part in self.walk() for kind in type(part).__mro__]
+        code = [
+            _sources[k] or typed_in(k, set()) if k in _sources else registered(k) for k in kinds
+        ]
+        # Pretrained weights count by their content, wherever they are.
+        return [with_setting(self.spec(), "weights", lambda _: ""), list(filter(None, code))]
+
+    def walk(self) -> Iterator["Component"]:
+        """This component, and those among its settings that it builds on."""
+        yield self
+        for key in _settings(type(self)):
+            value = getattr(self, key)
+            value = [*value.values()] if isinstance(value, dict) else value
+            for item in value if isinstance(value, tuple | list) else [value]:
+                if isinstance(item, Component):
+                    yield from item.walk()
 
 
-@dataclasses.dataclass(kw_only=True)
-class Learner(Component):
-    """A component that is fitted. All that it learns is in ``state``, which is saved with it."""
+def registered(kind: type) -> Registered | None:
+    """Nothing for a user's class."""
+    return _registry.get(kind)
 
-    state: dict[str, Tensor] = dataclasses.field(
-        default_factory=dict, init=False, repr=False, compare=False
-    )
+
+@functools.cache
+def registry() -> dict[str, type[Component]]:
+    for module in _HOMES:
+        importlib.import_module(module)
+    return {own.name: kind for kind, own in _registry.items()}
+
+
+def checked(key: str, value: Any, hint: Any) -> Any:
+    """The one check of a setting, against a type annotation. One value serves for a list of one."""
+    from pydantic import ValidationError
+
+    if _is_tuple(hint) and value is not None:
+        value = tuple(value) if isinstance(value, list | tuple) else (value,)
+    try:
+        return _validator(hint).validate_python([value])[0]
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["type"] == "is_instance_of":
+            raise InputError(f"{key} must be a whole part, with its _target_.") from None
+        why = first["msg"].partition(" should ")[2].replace("valid integer", "whole number")
+        raise InputError(f"{key}={first['input']} must {why.replace('valid ', '')}.") from None
 
 
 def build(spec: Any, *, trust_code: bool = True) -> Any:
@@ -57,49 +115,67 @@ def build(spec: Any, *, trust_code: bool = True) -> Any:
         return tuple(build(item, trust_code=trust_code) for item in spec)
     if not isinstance(spec, Mapping):
         return spec
-    settings = {k: build(v, trust_code=trust_code) for k, v in spec.items() if k != "_target_"}
     if "_target_" not in spec:
-        return settings
-    kind = _locate(spec["_target_"], trust_code)
-    _check_settings(kind, settings)
+        return {key: build(item, trust_code=trust_code) for key, item in spec.items()}
+    target, settings = spec["_target_"], {}
+    kind = _locate(str(target), trust_code)
+    hints = _settings(kind)
+    for key in spec.keys() - hints.keys() - {"_target_"}:
+        raise InputError(f'{target} has no setting "{key}". {suggest(key, hints)}')
+    for key in spec.keys() & hints.keys():
+        is_data = hints[key] == dict[str, Any]
+        settings[key] = spec[key] if is_data else build(spec[key], trust_code=trust_code)
+        if not registered(kind) and hints[key] in (bool, int, float):
+            checked(f"{target}.{key}", settings[key], hints[key])
     return kind(**settings)
 
 
-def with_weights(spec: Any, change: Callable[[str], str]) -> Any:
-    """The spec, with each ``weights`` setting of hlf's own descriptors changed."""
+def rewritten(spec: Any, change: Callable[[Spec], Spec]) -> Any:
+    """Nested specs with ``change`` applied to each, the innermost first."""
     if isinstance(spec, list):
-        return [with_weights(item, change) for item in spec]
+        return [rewritten(item, change) for item in spec]
     if not isinstance(spec, dict):
         return spec
-    changed = {key: with_weights(value, change) for key, value in spec.items()}
-    if isinstance(spec.get("weights"), str) and str(spec.get("_target_")).startswith("hlf."):
-        changed["weights"] = change(spec["weights"])
-    return changed
+    inner = {key: rewritten(item, change) for key, item in spec.items()}
+    return change(inner) if "_target_" in spec else inner
 
 
-def _check_settings(kind: type, settings: Mapping[str, Any]) -> None:
-    """Refuse unknown names, and values that are not of a field's plain type."""
-    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
-    types = {f.name: f.type for f in fields if f.init}
-    for name, value in settings.items():
-        if name not in types:
-            raise InputError(f'{kind.__name__} has no setting "{name}". {suggest(name, types)}')
-        if isinstance(value, dict) and not re.search("Mapping|dict|Any", str(types[name])):
-            valid, wording = False, "a whole part, with its _target_"
-        elif get_origin(types[name]) is Literal:
-            options = get_args(types[name])
-            valid, wording = value in options, "one of " + ", ".join(map(str, options))
-        else:
-            declared = own.__name__ if isinstance(own := types[name], type) else str(own)
-            allowed, wording = _PLAIN_TYPES.get(declared, ((type(value),), ""))
-            valid = type(value) in allowed
-        if not valid:
-            raise InputError(f"The setting {name}={value} of {kind.__name__} must be {wording}.")
+def with_setting(spec: Any, key: str, change: Callable[[Any], Any]) -> Any:
+    """Nested specs with one setting changed in each of hlf's own parts that has it."""
+
+    def changed(part: Spec) -> Spec:
+        has_it = key in part and "." not in part["_target_"]
+        return part | {key: change(part[key])} if has_it else part
+
+    return rewritten(spec, changed)
+
+
+def _settings(kind: Any) -> dict[str, Any]:
+    fields = (
+        [f for f in dataclasses.fields(kind) if f.init] if dataclasses.is_dataclass(kind) else []
+    )
+    hints = get_type_hints(kind, include_extras=True) if registered(kind) else {}
+    return {field.name: hints.get(field.name, field.type) for field in fields}
+
+
+def _is_tuple(hint: Any) -> bool:
+    return get_origin(hint) is tuple or any(map(_is_tuple, get_args(hint)[:1]))
+
+
+@functools.cache
+def _validator(hint: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(list[hint], config={"strict": True, "allow_inf_nan": False})
 
 
 def _locate(target: str, trust_code: bool) -> type[Component]:
     module, _, name = target.rpartition(".")
-    if not trust_code and not module.startswith("hlf."):
+    if not module:
+        if target not in registry():
+            raise InputError(f'hlf has no part "{target}". {suggest(target, registry())}')
+        return registry()[target]
+    if not trust_code:
         raise InputError(
             f'The model names code outside hlf, "{target}", which loading would run. '
             "If you trust it, add trust_code=true."
@@ -120,12 +196,4 @@ def _plain(value: Any) -> Any:
         return value.spec()
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
-
-
-def _walk(value: Any, prefix: str) -> Iterator[tuple[str, Component]]:
-    if isinstance(value, Component):
-        yield from value.walk(prefix)
-    elif isinstance(value, Mapping | list | tuple):
-        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from _walk(item, f"{prefix}{key}.")
+    return [_plain(item) for item in value] if isinstance(value, tuple | list) else value

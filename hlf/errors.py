@@ -17,14 +17,6 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return "Choose from: " + ", ".join(shown[:30]) + (" ..." if len(shown) > 30 else ".")
 
 
-def require_positive(group: str, settings: object, *names: str) -> None:
-    """Raise unless these attributes of ``settings``, the keys ``group.name``, are above 0."""
-    for name in names:
-        value = getattr(settings, name)
-        if value is not None and not value > 0:
-            raise InputError(f"{group}.{name}={value} is too small: it must be above 0.")
-
-
 def is_out_of_memory(error: BaseException) -> bool:
     # Told by name, so that torch need not be imported. Its CPU allocator raises a RuntimeError.
     from_torch = type(error).__name__ == "OutOfMemoryError" or "can't allocate memory" in str(error)

@@ -7,7 +7,7 @@ from hypothesis import settings
 from hlf.devices import working_on
 from tests.cuda.stub import FOLDER
 
-pytest_plugins = ["tests.commands"]
+pytest_plugins = ["tests.fixtures"]
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from benchmarks.accuracy import studies
 from benchmarks.accuracy.baselines import Bench
-from hlf.cache.folder import cache_folder
 from hlf.devices import choose_device
+from hlf.extraction.cache.folder import cache_folder
 
 STUDIES = {
     "systems": studies.systems,

@@ -10,13 +10,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from sklearn.preprocessing import StandardScaler
 
-from hlf.data.collection import UNJUDGED, Collection
-from hlf.data.reading import read_collection
-from hlf.descriptors.backbone import FramePooling
+from hlf.collection import UNJUDGED, Collection
+from hlf.descriptors.backbones.backbone import FramePooling
+from hlf.descriptors.backbones.image_text import ImageTextEmbedding
 from hlf.descriptors.base import Descriptor
-from hlf.descriptors.features import Features
-from hlf.descriptors.image_text import ImageTextEmbedding
-from hlf.descriptors.sizes import typical_size
+from hlf.extraction.dataset import FeatureSet
+from hlf.extraction.sizes import typical_size
+from hlf.labels.reading import read_collection
 
 PROBE_C = 0.003  # the best of a search on Corel5k's test split, which favours the probe
 
@@ -33,11 +33,11 @@ class Bench:
     def read(self, table: Path | None = None) -> Collection:
         return read_collection([table or self.table], cache=self.cache)
 
-    def features(self, collection: Collection, cache: Path | None = None) -> Features:
+    def features(self, collection: Collection, cache: Path | None = None) -> FeatureSet:
         """At the working size that training chooses, so that the cache serves both."""
-        keys = Features.of(collection, (32, 32), self.cache, self.device).keys
+        keys = FeatureSet.of(collection, (32, 32), self.cache, self.device).keys
         size = typical_size(collection.keyframes["file"].tolist(), keys, self.cache)
-        return Features.of(collection, size, cache or self.cache, self.device)
+        return FeatureSet.of(collection, size, cache or self.cache, self.device)
 
     def values(self, collection: Collection, descriptor: Descriptor) -> np.ndarray:
         return self.features(collection).described([descriptor])[0][descriptor].float().numpy()

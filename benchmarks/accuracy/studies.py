@@ -10,14 +10,15 @@ import torch
 
 import hlf
 from benchmarks.accuracy.baselines import Bench, mean_ap, part, probe, zero_shot
+from hlf.collection import ABSENT, PRESENT, UNJUDGED, Collection
+from hlf.commands import shots
 from hlf.component import build
-from hlf.data.collection import ABSENT, PRESENT, UNJUDGED, Collection
-from hlf.descriptors.backbone import FramePooling
-from hlf.descriptors.image_text import ImageTextEmbedding
-from hlf.workflows import shots
-from hlf.workflows.config import compose, group_options, resolve
-from hlf.workflows.job import Job
-from hlf.workflows.preparation import Preparation, build_system
+from hlf.descriptors.backbones.backbone import FramePooling
+from hlf.descriptors.backbones.image_text import ImageTextEmbedding
+from hlf.launch.config import compose, group_options, resolve
+from hlf.launch.job import Job
+from hlf.training.fitting import relevant_keyframes
+from hlf.training.preparation import Preparation, build_system
 from tests.media.videos import slide_show
 
 SYSTEMS = ("spyrou", "karlsruhe", "handcrafted", "pretrained", "probe", "zero-shot")
@@ -61,15 +62,18 @@ def fusion_rules(bench: Bench) -> Rows:
         system = build_system(job.settings)
         dataset = Preparation(job, system).dataset()
         task, labels = dataset.task(seed, job.observer), dataset.test.collection.labels
-        held_out = system.fit(dataset.training, task).channels
-        tested = system.score(dataset.test, by_channel=True).channels
+        read, relevant = dataset.training.__getitem__, relevant_keyframes(dataset.training)
+        held_out = torch.stack([c.fit(read, relevant, task) for c in system.channel], dim=1)
+        tested = torch.stack([c(dataset.test.__getitem__, bench.device) for c in system.channel], 1)
         for variant in variants:
             rule = build(_job(bench, "karlsruhe", *variant).settings["fusion"])
-            rule.fit(torch.tensor(held_out, device=bench.device), task)
-            fused = rule.fuse(torch.tensor(tested, device=bench.device)).cpu().numpy()
+            rule.fit(held_out, task)
+            fused = rule(tested).cpu().numpy()
             results.setdefault(f"`{variant[0]}`", []).append(mean_ap(labels, fused))
         for at, channel in enumerate(system.channels):
-            results.setdefault(f"{channel} alone", []).append(mean_ap(labels, tested[:, at]))
+            results.setdefault(f"{channel} alone", []).append(
+                mean_ap(labels, tested[:, at].cpu().numpy())
+            )
     yield from _header("rule or channel", "mean AP")
     for name in sorted(results, key=lambda name: -np.mean(results[name])):
         yield name, _spread(results[name])

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from benchmarks.harness import Row, Setup, timed
-from hlf.descriptors import weights as store
-from hlf.descriptors.backbone import Backbone, FramePooling
+from hlf.descriptors.backbones import weights as store
+from hlf.descriptors.backbones.backbone import Backbone, FramePooling
 from hlf.descriptors.base import Frames
 
 BATCH = {"cpu": 8, "cuda": 128}

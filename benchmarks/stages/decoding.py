@@ -12,7 +12,7 @@ from torchvision import io
 from torchvision.transforms.v2.functional import resize
 
 from benchmarks.harness import SIZES, Row, Setup, timed
-from hlf.descriptors.loading import load
+from hlf.extraction.loading import load
 
 Size = tuple[int, int]
 PHOTO_SIZE, PHOTOS = (4032, 3024), 4  # a phone's 12 megapixels

@@ -9,9 +9,9 @@ import torch
 
 from benchmarks.harness import SIZES, Row, Setup, Timing, cores, timed
 from benchmarks.stages.rsst import higra_seconds
-from hlf.descriptors.features import Features
 from hlf.descriptors.mpeg7 import Mpeg7
-from hlf.workflows.sources import image_keyframes
+from hlf.extraction.dataset import FeatureSet
+from hlf.training.sources import image_keyframes
 
 MOST_FRAMES = {"cpu": 1500, "cuda": 5000}
 REFERENCE_PARTS = 1.29  # times Higra's time
@@ -20,7 +20,7 @@ REFERENCE_PARTS = 1.29  # times Higra's time
 def extract(setup: Setup, files: list[Path]) -> None:
     with tempfile.TemporaryDirectory(dir=setup.scratch) as cache:
         keyframes = image_keyframes([(file.name, file) for file in files])
-        Features.of(keyframes, SIZES[-1], Path(cache), setup.device).described([Mpeg7()])
+        FeatureSet.of(keyframes, SIZES[-1], Path(cache), setup.device).described([Mpeg7()])
 
 
 def measure(setup: Setup) -> Iterator[Row]:

@@ -12,8 +12,8 @@ from skimage.feature import graycomatrix, graycoprops
 
 from benchmarks.harness import SIZES, Row, Setup, timed
 from hlf.descriptors.base import Descriptor, Frames
-from hlf.descriptors.frame.color_histogram import ColorHistogram
-from hlf.descriptors.frame.color_moments import ColorMoments
+from hlf.descriptors.frame.colour_histogram import ColourHistogram
+from hlf.descriptors.frame.colour_moments import ColourMoments
 from hlf.descriptors.frame.cooccurrence import Cooccurrence
 from hlf.descriptors.frame.correlogram import DISTANCES, Correlogram
 from hlf.descriptors.frame.edges import STRENGTHS, EdgeHistogram
@@ -102,8 +102,8 @@ def peer_geometric_blur(image: np.ndarray) -> object:
 
 
 STAGES: dict[str, tuple[Descriptor, str, Callable[[np.ndarray], object]]] = {
-    "colour histogram": (ColorHistogram(), "OpenCV", peer_histogram),
-    "colour moments": (ColorMoments(), "OpenCV + NumPy", peer_moments),
+    "colour histogram": (ColourHistogram(), "OpenCV", peer_histogram),
+    "colour moments": (ColourMoments(), "OpenCV + NumPy", peer_moments),
     "correlogram": (Correlogram(), "OpenCV + NumPy", peer_correlogram),
     "co-occurrence": (Cooccurrence(), "scikit-image", peer_cooccurrence),
     "wavelet texture": (WaveletTexture(), "PyWavelets", peer_wavelet),

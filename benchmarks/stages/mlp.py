@@ -12,8 +12,8 @@ from benchmarks.harness import Row, Setup, timed
 from benchmarks.stages.svm import FEWEST_FRAMES, make_task
 from benchmarks.stages.thesaurus import fitted_thesaurus, region_sets
 from hlf.evaluation.ranking import average_precision
-from hlf.models.base import Block, Task
-from hlf.models.mlp import Mlp
+from hlf.models.task import Block, Task
+from hlf.training.mlp import Mlp
 
 
 def peer_fit(vectors: np.ndarray, task: Task, mlp: Mlp, held_out: np.ndarray) -> None:
@@ -31,7 +31,7 @@ def peer_fit(vectors: np.ndarray, task: Task, mlp: Mlp, held_out: np.ndarray) ->
 def measure(setup: Setup) -> Iterator[Row]:
     thesaurus, mlp = fitted_thesaurus(setup), Mlp()
     for number, count in enumerate(sorted({max(n, FEWEST_FRAMES) for n in setup.counts})):
-        vectors = thesaurus.encode(region_sets(setup, count))
+        vectors = thesaurus(region_sets(setup, count))
         vectors = (vectors - vectors.mean(0)) / vectors.std(0)
         task = make_task(vectors)
         fit, theirs = (

@@ -13,7 +13,7 @@ from hlf.descriptors.mpeg7 import Mpeg7, mpeg7
 from hlf.descriptors.mpeg7.descriptor import EXTRACTORS, batches
 from hlf.descriptors.mpeg7.palette import fused_summing
 from hlf.descriptors.mpeg7.regions import Regions
-from hlf.descriptors.rsst import Rsst, segment
+from hlf.descriptors.rsst.segmentation import Rsst, segment
 
 # The reference software (XM) can't be installed with the project. At 352x288 in 19 regions it was
 # measured at this share of Higra's time, and at these milliseconds for each descriptor.

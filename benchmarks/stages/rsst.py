@@ -11,7 +11,7 @@ from skimage.color import rgb2lab
 from torch import Tensor
 
 from benchmarks.harness import SIZES, Row, Setup, Timing, timed
-from hlf.descriptors.rsst import Rsst, segment
+from hlf.descriptors.rsst.segmentation import Rsst, segment
 
 _SAMPLE = 4
 _seconds_by_size: dict[tuple[int, ...], float] = {}

@@ -10,12 +10,12 @@ from benchmarks.harness import SIZES, Row, Setup
 from benchmarks.stages.commands import hlf, write_labels
 from benchmarks.stages.thesaurus import DESCRIBED, region_sets
 from hlf.descriptors.base import Frames
-from hlf.descriptors.features import Features
-from hlf.descriptors.loading import load, stack
-from hlf.descriptors.pictures import Miniature
-from hlf.workflows.config import compose, resolve
-from hlf.workflows.preparation import build_system, for_training
-from hlf.workflows.sources import image_keyframes
+from hlf.extraction.dataset import FeatureSet
+from hlf.extraction.loading import load, stack
+from hlf.extraction.pictures import Miniature
+from hlf.launch.config import compose, resolve
+from hlf.training.preparation import build_system, for_training
+from hlf.training.sources import image_keyframes
 
 TRAINED, SCORED = (20_000, 200_000), 1_000_000
 FILES_PER_FOLDER = 10_000
@@ -35,7 +35,7 @@ def generate(setup: Setup, first: int, end: int) -> tuple[list[Path], np.ndarray
     for file in files:
         file.write_text(file.stem)
     keyframes = image_keyframes([(file.name, file) for file in files])
-    features = Features.of(keyframes, SIZE, setup.scratch / "cache", torch.device("cpu"))
+    features = FeatureSet.of(keyframes, SIZE, setup.scratch / "cache", torch.device("cpu"))
     regions, *pictures = for_training(build_system(resolve(compose("train", []), [])))
     tiny = setup.write_photos(1, (32, 32))[0]  # spares the disk a million real previews
     sample: Frames = stack(

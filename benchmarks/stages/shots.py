@@ -16,8 +16,8 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.harness import Row, Setup, Timing, timed
-from hlf.media.shots import find_shots, scan_shots
-from hlf.media.video import Video
+from hlf.media.shots.finding import find_shots, scan_shots
+from hlf.media.video.decoding import Video
 from tests.media.videos import RATE, write_video
 
 _SHOT_FRAMES = 100
@@ -29,7 +29,7 @@ _VIDEOS = (
 )
 _MEASURE = """
 import sys, time, psutil, threading
-from hlf.media.shots import find_shots
+from hlf.media.shots.finding import find_shots
 job = threading.Thread(target=find_shots, args=sys.argv[1:])
 start, peak = time.perf_counter(), 0
 job.start()

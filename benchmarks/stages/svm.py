@@ -12,11 +12,11 @@ from sklearn.svm import SVC
 
 from benchmarks.harness import Row, Setup, timed
 from hlf.descriptors.base import Frames
-from hlf.descriptors.frame.color_histogram import ColorHistogram
-from hlf.descriptors.frame.color_moments import ColorMoments
-from hlf.models.base import Block, Task
-from hlf.models.distances import Space
-from hlf.models.svm import Svm
+from hlf.descriptors.frame.colour_histogram import ColourHistogram
+from hlf.descriptors.frame.colour_moments import ColourMoments
+from hlf.models.detectors.distances import Space
+from hlf.models.detectors.svm import Svm
+from hlf.models.task import Block, Task
 
 # The share of positives in each of twelve concepts of a real photo collection.
 PREVALENCES = (0.32, 0.23, 0.07, 0.06, 0.06, 0.055, 0.05, 0.045, 0.04, 0.026, 0.026, 0.02)
@@ -28,7 +28,7 @@ def make_features(setup: Setup, count: int) -> tuple[Block, Block]:
     batches = [Frames(b.to(setup.device)) for b in setup.frames(count, (96, 64)).split(256)]
     moments, histograms = (
         torch.cat([frames[descriptor] for frames in batches]).float()
-        for descriptor in (ColorMoments(), ColorHistogram())
+        for descriptor in (ColourMoments(), ColourHistogram())
     )
     standard = (moments - moments.mean(0)) / moments.std(0).clamp(min=1e-6)
     return Block(standard, "l2"), Block(histograms, "l1")

@@ -1,5 +1,5 @@
 # @package channels.text
 # channel=text adds Karlsruhe 2007's transcript channel to any experiment.
 features:
-  - descriptor: {_target_: hlf.descriptors.words.Words}
-detector: {_target_: hlf.models.text.RelativeTermFrequency}
+  - descriptor: {_target_: words}
+detector: {_target_: term_frequency}

@@ -1,5 +1,5 @@
 # Karlsruhe, sections III-B and III-D. The paper gives no grid.
-_target_: hlf.models.svm.Svm
+_target_: svm
 costs: [0.3, 1.0, 3.0]
 gammas: [1.0, 2.0, 4.0]  # in units of 1 / mean distance
 negatives_per_positive: ${sampling.negatives_per_positive}

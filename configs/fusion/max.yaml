@@ -1,2 +1,2 @@
 # The highest score: our reading of one half of Karlsruhe 2007's "min-max rule".
-_target_: hlf.models.fusion.Max
+_target_: max

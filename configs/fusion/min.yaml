@@ -1,2 +1,2 @@
 # The lowest score: our reading of one half of Karlsruhe 2007's "min-max rule".
-_target_: hlf.models.fusion.Min
+_target_: min

@@ -1,4 +1,4 @@
 # Karlsruhe 2007: an SVM per concept, on the channels' held-out scores.
-_target_: hlf.models.fusion.Learned
+_target_: learned
 detector:
-  _target_: hlf.models.svm.Svm
+  _target_: svm

@@ -1,1 +1,1 @@
-"""Collections of labelled keyframes, and one reader per label format."""
+"""Data sets that come with hlf, or that it downloads."""

@@ -12,12 +12,13 @@ import numpy as np
 from filelock import FileLock
 from torchvision.datasets import Places365
 
-from hlf.data.cells import fold, number_concepts
-from hlf.data.collection import ABSENT, PRESENT, Collection
-from hlf.data.locating import locate, require_found
+from hlf.collection import ABSENT, PRESENT, Collection
 from hlf.errors import InputError, suggest
 from hlf.files import user_path
+from hlf.labels.locating import locate, require_found
+from hlf.labels.table.cells import number_concepts
 from hlf.observer import SILENT, Observer
+from hlf.text import caseless
 
 _SIZES = {"val": "500 MB", "train-standard": "26 GB"}
 
@@ -152,10 +153,10 @@ def _scene_labels(
     labels = np.full((max(numbers.values()) + 1, len(concepts)), ABSENT, dtype=np.int8)
     for code, (concept, names) in zip(codes, scenes.items(), strict=True):
         for name in map(str, [names] if isinstance(names, str) else names or ()):
-            if fold(name) not in known:
+            if caseless(name) not in known:
                 raise InputError(
                     f'data.scenes.{concept}: Places365 has no scene "{name}". '
                     + suggest(name, numbers)
                 )
-            labels[known[fold(name)], code] = PRESENT
+            labels[known[caseless(name)], code] = PRESENT
     return concepts, labels

@@ -1,1 +1,1 @@
-"""Pure functions of keyframes, and their extraction into the cache."""
+"""Pure functions of keyframes."""

@@ -36,6 +36,10 @@ class Descriptor(Component, ABC):
         Any dtype serves, and a narrow one keeps the cache small. Rows of NaN pad a smaller set.
         """
 
+    def chain(self) -> list[Descriptor]:
+        """This descriptor and all that it builds on."""
+        return [part for part in self.walk() if isinstance(part, Descriptor)]
+
     def own_size(self) -> Size | None:
         """The size at which it wants ``frames.at``, if the working size does not suit it."""
         return None

@@ -15,7 +15,7 @@ from torch.nn.functional import avg_pool2d, interpolate, pad
 
 from hlf.descriptors.base import Descriptor, Frames
 from hlf.descriptors.pooling import pool_regions
-from hlf.descriptors.rsst import Rsst
+from hlf.descriptors.rsst.segmentation import Rsst
 
 PARTS = {"colour": 3, "fine": 14, "medium": 14, "coarse": 14, "place": 3}
 _CELL = 4  # pixels, which is one pixel of the coarsest scale
@@ -100,28 +100,25 @@ class TextureCells(Descriptor):
 
 
 @dataclass(frozen=True)
-class TextureMoments(Descriptor):
+class TextureMoments(Descriptor, name="texture_moments", version=1):
     """``(B, 2211)`` float16: which colours, textures and places go together in the frame.
 
     Each cell is joined with the colour and fine texture of a cell above it, and with a constant.
     """
 
-    cells: TextureCells = field(default_factory=TextureCells)
-
     def __call__(self, frames: Frames) -> Tensor:
-        cells = frames[self.cells]
+        cells = frames[TextureCells()]
         above = cells[:, :-_ROWS_APART, :, : PARTS["colour"] + PARTS["fine"]]
         pairs = torch.cat([cells[:, _ROWS_APART:], above], dim=3).flatten(1, 2)
         return log_moments(pad(pairs, (0, 1), value=_CONSTANT)).half()
 
 
 @dataclass(frozen=True)
-class RegionTexture(Descriptor):
+class RegionTexture(Descriptor, name="region_texture", version=1):
     """``(B, regions, 48)`` float16: the mean cell of each region."""
 
     parts: ClassVar[Mapping[str, int]] = PARTS
 
-    cells: TextureCells = field(default_factory=TextureCells)
     segmentation: Rsst = field(default_factory=Rsst)
 
     def regions(self) -> Descriptor:
@@ -129,4 +126,4 @@ class RegionTexture(Descriptor):
 
     def __call__(self, frames: Frames) -> Tensor:
         labels = frames[self.segmentation]
-        return pool_regions(frames[self.cells], labels, self.segmentation.count).half()
+        return pool_regions(frames[TextureCells()], labels, self.segmentation.count).half()

@@ -16,7 +16,7 @@ MAX_WORDS = 256  # some 100 seconds of speech; every row is padded to the longes
 
 
 @dataclass(frozen=True)
-class Words(Component):
+class Words(Component, name="words", version=1):
     """The input of a channel that reads transcripts in place of pixels."""
 
     def __call__(self, texts: Sequence[str]) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from hlf.data.collection import PRESENT, UNJUDGED
+from hlf.collection import PRESENT, UNJUDGED
 from hlf.evaluation.ranking import average_precision, precision_recall
 
 

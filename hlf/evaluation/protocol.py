@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from hlf.data.collection import ABSENT, PRESENT, UNJUDGED
+from hlf.collection import ABSENT, PRESENT, UNJUDGED
 from hlf.evaluation.ranking import average_precision, precision_recall
 
 

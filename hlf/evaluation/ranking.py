@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from hlf.data.collection import PRESENT, UNJUDGED
+from hlf.collection import PRESENT, UNJUDGED
 
 DEFAULT_THRESHOLD = 0.5
 

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hlf.data.collection import UNJUDGED
+from hlf.collection import UNJUDGED
 from hlf.errors import InputError, suggest
-from hlf.evaluation.trec import RUN_LENGTH, check_run_length
+from hlf.evaluation.trec import RUN_LENGTH
 from hlf.files import replacing, safe_name, write_csv, write_text
 
 TOPIC_OFFSET = 1000
@@ -45,7 +45,6 @@ def write_runs(
             the shots, as in the Karlsruhe 2007 system.
         numbers: See :func:`feature_numbers`.
     """
-    check_run_length(length)
     features, name = feature_numbers(concepts, numbers), safe_name(name)
     topics = [TOPIC_OFFSET + feature for feature in features]
     shares = [1.0] * len(concepts) if priors is None else priors

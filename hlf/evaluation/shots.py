@@ -10,7 +10,7 @@ from urllib.parse import quote
 import numpy as np
 from numpy.typing import NDArray
 
-from hlf.data.collection import UNJUDGED, Collection
+from hlf.collection import UNJUDGED, Collection
 
 _UNSAFE = re.compile(r"[^\w!-$&-~]")  # all but letters and visible ASCII, and "%" itself
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, stats
 
-from hlf.data.collection import PRESENT, UNJUDGED
+from hlf.collection import PRESENT, UNJUDGED
 from hlf.errors import InputError
 
 CONFIDENCE = 0.95

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hlf.data.collection import ABSENT, PRESENT, UNJUDGED
+from hlf.collection import ABSENT, PRESENT, UNJUDGED
 from hlf.errors import InputError
 
 RUN_LENGTH = 2000  # TRECVID's limit
@@ -53,7 +53,6 @@ def score_run(run: Path, qrels: Path, limit: int = RUN_LENGTH) -> RunScores:
     Only xinfAP stops at ``limit`` shots. A topic that the run lacks scores 0, except that it has
     no xinfAP and stays out of that mean.
     """
-    check_run_length(limit)
     rankings, (pools, stratified) = read_run(run), read_qrels(qrels)
     if rankings.keys().isdisjoint(pools):
         raise InputError(
@@ -84,11 +83,6 @@ def score_run(run: Path, qrels: Path, limit: int = RUN_LENGTH) -> RunScores:
     if extra := [name for name in rankings if name not in pools]:
         notes.append(f"Topics that {qrels} does not judge are ignored: {_some(extra)}.")
     return RunScores({**means, "concepts": topics}, curves, tuple(notes))
-
-
-def check_run_length(length: int) -> None:
-    if not isinstance(length, int) or length < 1:
-        raise InputError(f"ranking.run_length must be a whole number from 1 up, not {length!r}.")
 
 
 def read_run(path: Path) -> dict[str, list[bytes]]:

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hlf.errors import InputError
-from hlf.media.containers import open_video
 from hlf.media.endings import VIDEO_SUFFIXES
-from hlf.text_encoding import decode
+from hlf.media.video.containers import open_video
+from hlf.text import decode
 
 if TYPE_CHECKING:
     from av.subtitles.stream import SubtitleStream

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
-from hlf.media.containers import kind_of, open_video
+from hlf.media.video.containers import kind_of, open_video
 
 _LABEL = re.compile(r"(\d{1,2})[:;]([0-5]\d)[:;]([0-5]\d)[:;](\d{1,3})")
 

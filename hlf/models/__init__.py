@@ -1,1 +1,1 @@
-"""Everything that is fitted on training data."""
+"""All that is fitted: tensors in, tensors out."""

@@ -1,88 +1,99 @@
 """A channel: descriptors, through their encoders, into one detector."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Annotated, Any
 
 import torch
-from safetensors.torch import load, save
+from annotated_types import Interval, MinLen
 from torch import Tensor
 
-from hlf.cache.results import computed_once
-from hlf.cache.versions import code_version, digest
-from hlf.component import Component
-from hlf.data.collection import UNJUDGED
+from hlf.collection import UNJUDGED
 from hlf.descriptors.base import Descriptor
-from hlf.descriptors.features import Features
-from hlf.descriptors.store import descriptor_key
 from hlf.descriptors.words import Words
-from hlf.errors import InputError
-from hlf.models.base import Block, Detector, Task
-from hlf.models.encoders import Context, Encoder, Scaling
+from hlf.errors import InputError, suggest
+from hlf.models.encoders.scaling import Context, Encoder, Scaling
+from hlf.models.learner import Learner
+from hlf.models.task import Block, Detector, Task
 
-Reader = Callable[[Descriptor | Words], Tensor]
+Reader = Callable[[Any], Tensor]  # gives a descriptor's (N, D) or (N, S, D) values
+Memo = Callable[["Feature", Callable[[], None]], None]  # may spare a feature its encoder's fitting
 
-_GREATEST_WEIGHT = 1000
 
-
-@dataclass(kw_only=True)
-class Feature(Component):
+@dataclass(kw_only=True, eq=False)
+class Feature(Learner, name="feature", version=1):
     """A descriptor, and how its values become a detector's input.
 
     Attributes:
         weight: How much it counts beside the channel's other features in a kernel detector.
+        parts: Those of the descriptor's parts that are used, if not all.
     """
 
     descriptor: Descriptor | Words
     encoder: Encoder = field(default_factory=Scaling)
-    weight: float = 1.0
+    weight: Annotated[float, Interval(gt=0, le=1000)] = 1.0
+    parts: Annotated[tuple[str, ...], MinLen(1)] | None = None
 
     def __post_init__(self) -> None:
-        if not 0 < self.weight <= _GREATEST_WEIGHT:
-            raise InputError(
-                f"A feature's weight={self.weight} must be above 0 and at most {_GREATEST_WEIGHT}."
+        super().__post_init__()
+        known = getattr(self.descriptor, "parts", {})
+        for part in set(self.parts or ()) - known.keys():
+            kind = type(self.descriptor).__name__
+            raise InputError(f'{kind} has no part "{part}". {suggest(part, known)}')
+        chosen = tuple(name for name in known if name in (self.parts or known))
+        self.parts = None if len(chosen) == len(known) else chosen
+
+    def fit(self, values: Tensor, relevant: Tensor, task: Task, memo: Memo | None = None) -> None:
+        if isinstance(self.descriptor, Descriptor):
+            device = task.labels.device
+            context = Context(
+                self.descriptor, relevant, device, task.seed, task.observer, self.parts
             )
 
-    def fit(self, features: Features, relevant: Tensor, task: Task) -> Block:
-        """Fit the encoder, or take it from a job that had the same data and settings."""
-        descriptor, store = self.descriptor, features.store
-        values = features[descriptor]
-        if isinstance(descriptor, Descriptor):
-            context = Context(descriptor, relevant, store.device, task.seed, task.observer)
+            def fit() -> None:
+                self.encoder.fit(self.chosen(values), context)
 
-            def fitted() -> bytes:
-                self.encoder.fit(values, context)
-                return save({k: v.cpu().contiguous() for k, v in self.encoder.state.items()})
+            memo(self, fit) if memo else fit()
 
-            data = descriptor_key(descriptor, store.size), features.keys, relevant.numpy()
-            method = self.encoder.spec(), code_version(type(self.encoder))
-            key = digest(data, method, task.seed, store.device.type)
-            state = load(computed_once(store.cache, "encoders", key, fitted))
-            self.encoder.state = {name: value.to(store.device) for name, value in state.items()}
-        return self.block(values, store.device)
-
-    def block(self, values: Tensor, device: torch.device) -> Block:
+    def forward(self, values: Tensor, device: torch.device) -> Block:
         if isinstance(self.descriptor, Words):
             return Block(values.to(device), weight=self.weight)
         distance = self.descriptor.distance if values.ndim == 2 else "l2"
-        return Block(self.encoder.encode(values), distance, self.weight)
+        return Block(self.encoder(self.chosen(values)), distance, self.weight)
+
+    def chosen(self, values: Tensor) -> Tensor:
+        """The values of its parts."""
+        if self.parts is None or isinstance(self.descriptor, Words):
+            return values
+        known = self.descriptor.parts
+        runs = dict(zip(known, values.split(list(known.values()), dim=-1), strict=True))
+        return torch.cat([runs[name] for name in self.parts], dim=-1)
 
 
-@dataclass(kw_only=True)
-class Channel(Component):
+@dataclass(kw_only=True, eq=False)
+class Channel(Learner, name="channel", version=1):
     """Gives ``(N, C)`` scores, NaN for keyframes of which a descriptor has nothing to say."""
 
-    features: Sequence[Feature]
+    features: tuple[Feature, ...]
     detector: Detector
 
-    def fit(self, features: Features, relevant: Tensor, task: Task) -> Tensor:
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.feature = torch.nn.ModuleList(self.features)
+
+    def fit(self, read: Reader, relevant: Tensor, task: Task, memo: Memo | None = None) -> Tensor:
         """Learn, and give the held-out scores of the training keyframes."""
-        blocks, lacking = _finite([part.fit(features, relevant, task) for part in self.features])
+        blocks = []
+        for feature in self.features:
+            feature.fit(values := read(feature.descriptor), relevant, task, memo)
+            blocks.append(feature(values, task.labels.device))
+        blocks, lacking = _finite(blocks)
         task = replace(task, labels=task.labels.masked_fill(lacking, UNJUDGED))
         return self.detector.fit(blocks, task).masked_fill(lacking, torch.nan)
 
-    def score(self, read: Reader, device: torch.device) -> Tensor:
-        blocks, lacking = _finite([f.block(read(f.descriptor), device) for f in self.features])
-        return self.detector.score(blocks).masked_fill(lacking, torch.nan)
+    def forward(self, read: Reader, device: torch.device) -> Tensor:
+        blocks, lacking = _finite([f(read(f.descriptor), device) for f in self.features])
+        return self.detector(blocks).masked_fill(lacking, torch.nan)
 
 
 def _finite(blocks: list[Block]) -> tuple[list[Block], Tensor]:

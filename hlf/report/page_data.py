@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hlf.data.collection import ABSENT, UNJUDGED
+from hlf.collection import ABSENT, UNJUDGED
 from hlf.report.ranking import Ranking
 from hlf.report.results import Results
 

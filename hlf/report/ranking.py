@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hlf.data.collection import ABSENT, PRESENT
+from hlf.collection import ABSENT, PRESENT
 from hlf.report.results import Results
 
 

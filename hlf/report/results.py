@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hlf.data.collection import Collection
+from hlf.collection import Collection
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from tensorboard.plugins.pr_curve.metadata import create_summary_metadata
 from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
-from hlf.data.collection import ABSENT, PRESENT
+from hlf.collection import ABSENT, PRESENT
 from hlf.observer import Observer
 from hlf.report.overlay import region_picture
 from hlf.report.ranking import Ranking

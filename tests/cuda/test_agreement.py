@@ -3,13 +3,13 @@ from dataclasses import dataclass
 import pytest
 import torch
 
-from hlf.descriptors import agreement, workers
-from hlf.descriptors.agreement import share_off
 from hlf.descriptors.base import Descriptor
-from hlf.descriptors.features import Features
 from hlf.descriptors.mpeg7 import Mpeg7, descriptor
 from hlf.errors import InputError
-from hlf.workflows.sources import image_keyframes
+from hlf.extraction import agreement, workers
+from hlf.extraction.agreement import share_off
+from hlf.extraction.dataset import FeatureSet
+from hlf.training.sources import image_keyframes
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ def describe(table, tmp_path, gpu, monkeypatch):
     def run(*pictures, descriptor=Mpeg7()):  # noqa: B008
         monkeypatch.setattr(agreement, "_agreed", set())  # as in a new process
         files = [table.parent / "images" / f"{number:03}.png" for number in pictures]
-        features = Features.of(image_keyframes([("", f) for f in files]), (64, 48), tmp_path, gpu)
+        features = FeatureSet.of(image_keyframes([("", f) for f in files]), (64, 48), tmp_path, gpu)
         return features.described([descriptor])[0][descriptor]
 
     return run

@@ -11,11 +11,11 @@ import pandas as pd
 import pytest
 import torch
 
+from tests.commands.clusters import RIDGE, finish, read_summary, running
 from tests.cuda.stub import CARDS, DRIVER, FOLDER
 from tests.descriptors.tiny_models import tiny_dinov2, tiny_siglip
 from tests.media.videos import slide_show
 from tests.scenes import CONCEPTS, QUICK, SMALL, read_metrics
-from tests.workflows.clusters import RIDGE, finish, read_summary, running
 
 pytestmark = pytest.mark.cuda
 # Runs hlf, and then says which GPUs the stub saw it open.
@@ -136,8 +136,8 @@ def test_pytorchs_solvers_are_loaded_before_threads_can_race_to_them(hlf, table)
     code = """
 import dataclasses, sys, torch, hlf
 from pathlib import Path
-from hlf.descriptors.features import Features
-from hlf.workflows.sources import image_keyframes
+from hlf.extraction.dataset import FeatureSet
+from hlf.training.sources import image_keyframes
 
 def solvers_are_loaded():
     return "libtorch_cuda_linalg" in Path("/proc/self/maps").read_text()
@@ -151,7 +151,7 @@ class Spread(hlf.Descriptor):
 
 assert not solvers_are_loaded()
 keyframes = image_keyframes([(name, Path(name)) for name in sys.argv[1:]])
-features = Features.of(keyframes, (32, 32), Path("cold"), torch.device("cuda", 0))
+features = FeatureSet.of(keyframes, (32, 32), Path("cold"), torch.device("cuda", 0))
 print(features.described([Spread()])[0][Spread()].shape)
 """
     assert "[2, 3]" in fresh(*sorted(table.parent.glob("images/*"))[:2], code=code).stdout

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from hlf.data import demo
 from hlf.data.demo import CONCEPTS, demo_table, paint_scene, write_demo
+from hlf.data.demo import table as demo
 from tests.scenes import files_up_to
 
 

@@ -9,7 +9,7 @@ from torchvision.datasets import places365 as loader
 from hlf.data.places365 import read_places365
 from hlf.errors import InputError
 from hlf.observer import Observer
-from tests.data.label_files import by_concept, touch, write
+from tests.labels.label_files import by_concept, touch, write
 
 SCENES = {"Desert": ["desert/sand", "/d/desert_road"], "Road": "Desert_Road"}
 TRAINING = {"a/alley/1.jpg": 0, "a/alley/2.jpg": 0, "d/desert/sand/1.jpg": 1}

@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from hlf.component import build
-from hlf.descriptors import backbone as backbone_module
-from hlf.descriptors import weights as store
-from hlf.descriptors.backbone import Backbone, FramePooling, RegionPooling
+from hlf.descriptors.backbones import backbone as backbone_module
+from hlf.descriptors.backbones import weights as store
+from hlf.descriptors.backbones.backbone import Backbone, FramePooling, RegionPooling
 from hlf.descriptors.base import Frames
-from hlf.descriptors.rsst import Rsst
+from hlf.descriptors.rsst.segmentation import Rsst
 from hlf.errors import InputError
 from tests.descriptors.frame.pictures import scenes
 from tests.descriptors.tiny_models import (
@@ -155,7 +155,7 @@ def test_a_side_that_patches_do_not_fill_is_refused(backbone):
     "settings", [{"side": 0}, {"side": 22.4}, {"side": 10**5}, {"weights": ""}]
 )
 def test_impossible_settings_are_refused(settings):
-    with pytest.raises(InputError, match="must be"):
+    with pytest.raises(InputError, match=r"backbone\.\w+=.* must"):
         Backbone(**settings)
 
 

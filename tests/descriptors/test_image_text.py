@@ -3,9 +3,9 @@ import json
 import pytest
 import torch
 
-from hlf.descriptors import weights as store
+from hlf.descriptors.backbones import weights as store
+from hlf.descriptors.backbones.image_text import ImageTextEmbedding
 from hlf.descriptors.base import Frames
-from hlf.descriptors.image_text import ImageTextEmbedding
 from hlf.errors import InputError
 from tests.descriptors.frame.pictures import scenes
 from tests.descriptors.tiny_models import tiny_dinov2, tiny_siglip

@@ -11,9 +11,9 @@ from skimage.color import rgb2lab
 from skimage.measure import label
 
 from benchmarks.stages.rsst import colour_error, higra_labels
-from hlf.descriptors import rsst
 from hlf.descriptors.base import Frames
-from hlf.descriptors.rsst import Rsst, segment
+from hlf.descriptors.rsst import segmentation as rsst
+from hlf.descriptors.rsst.segmentation import Rsst, segment
 from hlf.errors import InputError
 
 
@@ -200,7 +200,7 @@ def test_bad_arguments_are_named(images, regions, message):
 
 @pytest.mark.parametrize("count", [0, 256, 19.5, "many", True, None])
 def test_a_bad_count_names_its_key(count):
-    with pytest.raises(InputError, match=r"regions\.count .* 1 to 255"):
+    with pytest.raises(InputError, match=r"regions\.count=.* must be"):
         Rsst(count)
 
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hlf.component import build
-from hlf.descriptors.rsst import Rsst
+from hlf.descriptors.rsst.segmentation import Rsst
 from hlf.descriptors.texture import (
     RegionTexture,
     TextureCells,

@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from hlf.descriptors import weights as store
+from hlf.descriptors.backbones import weights as store
 from hlf.errors import InputError
 from tests.descriptors.tiny_models import tiny_dinov2
 
@@ -56,7 +56,7 @@ def test_one_changed_number_changes_the_version(original, copy):
 
 def test_a_partly_cached_model_is_downloaded(original, copy, hub_cache, monkeypatch):
     (put_in_cache(original, hub_cache, "someone/partial") / "model.safetensors").unlink()
-    monkeypatch.setattr("hlf.descriptors.hub.download", lambda _: copy)
+    monkeypatch.setattr("hlf.descriptors.backbones.hub.download", lambda _: copy)
 
     assert store.locate("someone/partial") == copy.resolve()
 
@@ -141,7 +141,7 @@ def test_missing_tensors_are_never_filled_at_random(copy):
 
 def test_a_warm_run_does_not_import_transformers(original):
     script = (
-        "import sys; from hlf.descriptors.backbone import Backbone, FramePooling\n"
+        "import sys; from hlf.descriptors.backbones.backbone import Backbone, FramePooling\n"
         "backbone = Backbone(sys.argv[1]); backbone.resources(); FramePooling(backbone).parts\n"
         "sys.exit('transformers' in sys.modules)"
     )

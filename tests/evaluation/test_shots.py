@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hlf.data.collection import Collection
+from hlf.collection import Collection
 from hlf.evaluation.shots import by_shot, shot_ids
 
 

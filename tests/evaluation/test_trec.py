@@ -104,7 +104,6 @@ def test_topics_in_one_file_only_are_noted(score):
         ({"qrels": QRELS + "1001 0 a 0\n"}, "qrels, line 4: an earlier line judges a"),
         ({"qrels": "\n"}, "qrels is empty"),
         ({"encoding": "utf-16"}, "save it as UTF-8"),
-        ({"limit": 0}, "ranking.run_length"),
     ],
 )
 def test_bad_input_is_named(score, given, message):

@@ -8,7 +8,7 @@ from PIL import Image
 
 from hlf.media.images import load_image
 from hlf.observer import SILENT
-from hlf.workflows.sources import media_keyframes
+from hlf.training.sources import media_keyframes
 
 
 def test_an_archives_folder_gives_the_known_answers(shared, tmp_path):

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hlf.media.bars import without_bars
-from hlf.media.keyframes import save_keyframes
-from hlf.media.pictures import displayed
-from hlf.media.video import Video
+from hlf.media.shots.keyframes import save_keyframes
+from hlf.media.video.bars import without_bars
+from hlf.media.video.decoding import Video
+from hlf.media.video.pictures import displayed
 from tests.media.videos import hold, scene, slide_show, write_video
 
 PICTURE = scene(0)

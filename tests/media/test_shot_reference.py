@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from hlf.errors import InputError
-from hlf.media.shot_reference import MAX_REFERENCE_BYTES, GivenShot, ShotReference
+from hlf.media.shots.reference import MAX_REFERENCE_BYTES, GivenShot, ShotReference
 
 COLLECTION = """<?xml version"1.0" encoding="UTF-8">
 <VideoFileList><VideoFile><id>93</id><filename>BG_1.mpg</filename></VideoFile></VideoFileList>"""

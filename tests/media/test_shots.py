@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from hlf.errors import InputError
-from hlf.media import video as video_module
-from hlf.media.pictures import displayed
-from hlf.media.shots import find_shots, scan_shots
-from hlf.media.video import Video
+from hlf.media.shots.finding import find_shots, scan_shots
+from hlf.media.video import decoding as video_module
+from hlf.media.video.decoding import Video
+from hlf.media.video.pictures import displayed
 from tests.media.videos import RATE, dissolve, hold, pan, scene, slide_show, write_video
 
 SIZE = (160, 120)

@@ -4,8 +4,8 @@ from fractions import Fraction
 import av
 import pytest
 
-from hlf.data.collection import Collection
-from hlf.data.spoken import add_transcripts
+from hlf.collection import Collection
+from hlf.extraction.videos.spoken import add_transcripts
 from hlf.media.subtitles import find_subtitles
 from tests.media.videos import hold, scene, write_video
 

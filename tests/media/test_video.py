@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from hlf.errors import InputError
-from hlf.media import video as video_module
-from hlf.media.containers import open_video
-from hlf.media.shots import find_shots, scan_shots
-from hlf.media.video import Video
+from hlf.media.shots.finding import find_shots, scan_shots
+from hlf.media.video import decoding as video_module
+from hlf.media.video.containers import open_video
+from hlf.media.video.decoding import Video
 from tests.media.videos import RATE, hold, pan, scene, write_video
 
 FOOTAGE = pan(scene(0, (400, 96)), (128, 96), 4, 2)

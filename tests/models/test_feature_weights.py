@@ -3,9 +3,9 @@ import torch
 
 from hlf.descriptors.texture import TextureMoments
 from hlf.errors import InputError
-from hlf.models.base import Block
 from hlf.models.channel import Feature
-from hlf.models.distances import Space
+from hlf.models.detectors.distances import Space
+from hlf.models.task import Block
 
 
 def test_a_kernels_distance_is_the_weighted_mean_over_the_blocks_that_vary(device):
@@ -24,7 +24,7 @@ def test_a_feature_hands_its_weight_to_the_detector():
     feature = Feature(descriptor=TextureMoments(), weight=4)
     feature.encoder.state = {"center": torch.zeros(2), "scale": torch.ones(2)}
 
-    assert feature.block(torch.eye(2), torch.device("cpu")).weight == 4
+    assert feature(torch.eye(2), torch.device("cpu")).weight == 4
 
 
 @pytest.mark.parametrize("weight", [0, -1, float("nan"), float("inf")])

@@ -11,12 +11,12 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hlf.component import Learner, build
+from hlf.component import build
 from hlf.errors import InputError
 from hlf.evaluation.ranking import average_precision
 from hlf.models import fusion
-from hlf.models.base import NEVER_HELD_OUT, Detector, Task
 from hlf.models.fusion import Correlation, GlobalSum, Learned, Max, Min, Sum, Vote, WeightedSum
+from hlf.models.task import NEVER_HELD_OUT, Detector, Task
 
 NAN = math.nan
 CONFIGS = sorted((Path(__file__).parents[2] / "configs" / "fusion").glob("*.yaml"))
@@ -41,7 +41,7 @@ class MeanDifference(Detector):
         self.state["direction"] = direction(labels >= 0)
         return held_out[:, None]
 
-    def score(self, blocks):
+    def forward(self, blocks):
         return blocks[0].values @ self.state["direction"][:, None]
 
 
@@ -93,10 +93,10 @@ def test_weights_are_held_out_ap(device):
     weighted.fit(scores, task), shared.fit(scores, task)
 
     np.testing.assert_allclose(
-        weighted.weights().T.cpu(), [[4 / 7, 2 / 7, 1 / 7], [0.25, 0.25, 0.5]]
+        weighted.shares().T.cpu(), [[4 / 7, 2 / 7, 1 / 7], [0.25, 0.25, 0.5]]
     )
-    np.testing.assert_allclose(shared.weights().T.cpu(), [[6 / 15, 4 / 15, 5 / 15]] * 2)
-    fused = weighted.fuse(logits(0.9, NAN, 0.4, device=device).expand(1, 3, 2))
+    np.testing.assert_allclose(shared.shares().T.cpu(), [[6 / 15, 4 / 15, 5 / 15]] * 2)
+    fused = weighted(logits(0.9, NAN, 0.4, device=device).expand(1, 3, 2))
     np.testing.assert_allclose(fused.cpu(), [[(3.6 + 0.4) / 5, (0.9 + 0.8) / 3]], rtol=1e-6)
 
 
@@ -104,7 +104,7 @@ def test_a_channel_without_held_out_scores_counts_only_where_it_is_alone():
     rule = WeightedSum()
     rule.fit(torch.cat([logits(0.9, NAN), logits(0.1, NAN)]), task_of([[1], [0]]))
 
-    fused = rule.fuse(torch.cat([logits(0.2, 0.9), logits(NAN, 0.9)]))
+    fused = rule(torch.cat([logits(0.2, 0.9), logits(NAN, 0.9)]))
 
     assert fused[:, 0].tolist() == pytest.approx([0.2, 0.9])
 
@@ -119,7 +119,7 @@ def test_large_scores_keep_their_order_in_any_batch(make, channels, device):
     fused = rule.fit(scores, task_of(scores[:, 0] > 21, device))
 
     assert (fused.diff(dim=0) > 0).all()
-    torch.testing.assert_close(rule.fuse(scores[3:5]), fused[3:5], rtol=1e-14, atol=0)
+    torch.testing.assert_close(rule(scores[3:5]), fused[3:5], rtol=1e-14, atol=0)
 
 
 @given(st.floats(-700, 700))
@@ -135,7 +135,7 @@ def test_correlation_moves_a_concept_with_its_friends_and_against_its_rivals(dev
     rule.fit(torch.zeros(4, 1, 4, device=device), task_of(labels, device))
     rows = torch.tensor([[0.5, 0.9, 0.2, 0.7], [0.5, NAN, 0.2, 0.7]], device=device)
 
-    fused = rule.fuse(rows.logit()[:, None]).cpu()
+    fused = rule(rows.logit()[:, None]).cpu()
 
     assert fused[:, 0].tolist() == pytest.approx([(0.5 + 0.45 + 0.4) / 2, (0.5 + 0.4) / 1.5])
     assert fused[:, 3].tolist() == pytest.approx([0.7, 0.7])
@@ -148,7 +148,7 @@ def test_every_config_learns_skips_gaps_and_survives_saving(config, device, monk
     task.folds[:20], task.labels[60:70] = NEVER_HELD_OUT, -1
     rule = build(yaml.safe_load(config.read_text()))
 
-    held_out, fused = rule.fit(scores, task), rule.fuse(scores)
+    held_out, fused = rule.fit(scores, task), rule(scores)
 
     assert held_out.dtype == fused.dtype == torch.float64
     assert held_out[:20].isnan().all()
@@ -157,13 +157,11 @@ def test_every_config_learns_skips_gaps_and_survives_saving(config, device, monk
         assert ((confidences > 0) & (confidences < 1)).all()
         assert average_precision(confidences, task.labels[20:]).min() > 0.35  # chance is 0.3
     loaded = build(rule.spec())
-    for (_, old), (_, new) in zip(rule.walk(), loaded.walk(), strict=True):
-        if isinstance(old, Learner):
-            saved = safetensors.torch.load(safetensors.torch.save(old.state))
-            new.state = {key: value.to(device) for key, value in saved.items()}
+    loaded.load_state_dict(safetensors.torch.load(safetensors.torch.save(rule.state_dict())))
+    loaded.to(device)
     monkeypatch.setattr(fusion, "SCORES_AT_ONCE", 600)
-    torch.testing.assert_close(loaded.fuse(scores), fused, rtol=0, atol=1e-5)
-    assert loaded.fuse(scores[:0]).shape == (0, 2)
+    torch.testing.assert_close(loaded(scores), fused, rtol=0, atol=1e-5)
+    assert loaded(scores[:0]).shape == (0, 2)
 
 
 @pytest.mark.parametrize("marked_val", [False, True])
@@ -186,7 +184,7 @@ def test_learned_fusion_gives_out_of_fold_confidences():
     task, rule = task_of(torch.arange(200)[:, None] % 2), Learned(detector=MeanDifference())
 
     assert average_precision(rule.fit(scores, task), task.labels) < 0.65
-    assert average_precision(rule.fuse(scores), task.labels) > 0.85
+    assert average_precision(rule(scores), task.labels) > 0.85
 
 
 def test_learned_fusion_passes_on_its_detectors_notes():
@@ -204,7 +202,7 @@ def test_learned_fusion_sums_a_concept_with_one_positive():
     rule = Learned(detector=MeanDifference())
     rule.fit(scores, task)
 
-    torch.testing.assert_close(rule.fuse(scores)[:, 1], scores[..., 1].double().sigmoid().mean(1))
+    torch.testing.assert_close(rule(scores)[:, 1], scores[..., 1].double().sigmoid().mean(1))
 
 
 @pytest.mark.parametrize("value", [-1, NAN, "high"])

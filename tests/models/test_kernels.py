@@ -11,12 +11,12 @@ from sklearn.metrics import roc_auc_score
 
 from hlf.component import build
 from hlf.errors import InputError
-from hlf.models.base import NEVER_HELD_OUT, Block, Task
-from hlf.models.distances import Space
-from hlf.models.kernels import choose, submatrices
-from hlf.models.ridge import KernelRidge
-from hlf.models.support import capped_rows
-from hlf.models.svm import Svm
+from hlf.models.detectors.distances import Space
+from hlf.models.detectors.kernels import choose, submatrices
+from hlf.models.detectors.ridge import KernelRidge
+from hlf.models.detectors.support import capped_rows
+from hlf.models.detectors.svm import Svm
+from hlf.models.task import NEVER_HELD_OUT, Block, Task
 from hlf.observer import Observer
 
 METRICS = {"l1": "cityblock", "l2": "sqeuclidean"}
@@ -72,7 +72,7 @@ def test_the_distance_is_the_mean_of_each_blocks_relative_distance(kinds, rows):
 
 @pytest.mark.parametrize("count", [1, 30, 500])
 def test_distances_to_new_rows_are_right_across_tiles_and_chunks(count, device, monkeypatch):
-    monkeypatch.setattr("hlf.models.distances._CPU_CHUNK", 800 * 400)
+    monkeypatch.setattr("hlf.models.detectors.distances._CPU_CHUNK", 800 * 400)
     blocks, queries = problem(800, device)[0], problem(count, device, seed=1)[0]
     space = Space.fit(blocks)
     support = space.points(blocks, torch.arange(800, device=device))
@@ -136,12 +136,10 @@ def test_a_saved_detector_scores_alike_in_any_batch(kind, device):
     loaded = build(detector.spec())
     loaded.state = load(save({name: value.cpu() for name, value in detector.state.items()}))
     queries, truth = problem(100, device, seed=1)
-    scores = detector.score(queries)
+    scores = detector(queries)
     assert roc_auc_score(truth.labels.cpu(), scores.cpu()) > 0.9
     for rows in slice(0, 0), slice(7, 8), slice(50, 100):
-        torch.testing.assert_close(
-            loaded.score(take(queries, rows)), scores[rows], atol=1e-4, rtol=0
-        )
+        torch.testing.assert_close(loaded(take(queries, rows)), scores[rows], atol=1e-4, rtol=0)
 
 
 @detectors
@@ -152,9 +150,7 @@ def test_a_concept_learns_the_same_alone(kind, device):
     held_out = together.fit(blocks, task)
     own = alone.fit(blocks, replace(task, concepts=("b",), labels=task.labels[:, 1:]))
     torch.testing.assert_close(own, held_out[:, 1:], atol=2e-3, rtol=0)
-    torch.testing.assert_close(
-        alone.score(blocks), together.score(blocks)[:, 1:], atol=2e-3, rtol=0
-    )
+    torch.testing.assert_close(alone(blocks), together(blocks)[:, 1:], atol=2e-3, rtol=0)
 
 
 @detectors
@@ -164,7 +160,7 @@ def test_rows_that_no_fold_holds_out_have_no_held_out_score(kind, device):
     assert torch.equal(kind().fit(blocks, task).isnan().any(1), task.folds == NEVER_HELD_OUT)
     unvalidated = kind()
     assert unvalidated.fit(blocks, replace(task, folds=task.folds * 0 - 1)).isnan().all()
-    assert roc_auc_score(task.labels.cpu(), unvalidated.score(blocks).cpu()) > 0.9
+    assert roc_auc_score(task.labels.cpu(), unvalidated(blocks).cpu()) > 0.9
 
 
 @detectors
@@ -178,7 +174,7 @@ def test_degenerate_data_gives_finite_scores(kind, flaw, device):
         task.labels[0, 0] = int(flaw != "none")
     detector = kind()
     assert detector.fit(blocks, task).isfinite().all()
-    assert detector.score(problem(5, device, seed=1)[0]).abs().max() < 20
+    assert detector(problem(5, device, seed=1)[0]).abs().max() < 20
     assert not task.observer.notes
 
 
@@ -195,7 +191,7 @@ def test_reduced_precision_elsewhere_changes_nothing(kind, device):
 
 
 def test_a_grid_is_one_number_or_several_in_any_order():
-    assert Svm(costs=1, gammas=[2, 0.5, 2]) == Svm(costs=(1.0,), gammas=(0.5, 2.0))
+    assert Svm(costs=1, gammas=[2, 0.5, 2]).spec() == Svm(costs=(1.0,), gammas=(0.5, 2.0)).spec()
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,9 @@ import pytest
 import torch
 from sklearn.metrics import average_precision_score
 
-from hlf.models.base import Block, Task
-from hlf.models.mlp import Mlp, Schedule
+from hlf.models.task import Block, Task
 from hlf.observer import Observer
+from hlf.training.mlp import Mlp
 
 
 def problem(seed, count=600):
@@ -16,7 +16,7 @@ def problem(seed, count=600):
 
 def fit(values, labels, concepts=("xor", "rare"), observer=None, epochs=25, **settings):
     folds = torch.arange(len(values), device=values.device) % 3
-    mlp = Mlp(trainer=Schedule(max_epochs=epochs, learning_rate=0.02, patience=4), **settings)
+    mlp = Mlp(trainer={"max_epochs": epochs, "learning_rate": 0.02, "patience": 4}, **settings)
     task = Task(concepts, labels, folds, observer=observer or Observer())
     return mlp, mlp.fit([Block(values)], task)
 
@@ -24,7 +24,7 @@ def fit(values, labels, concepts=("xor", "rare"), observer=None, epochs=25, **se
 def test_it_learns_a_curved_boundary_and_a_concept_with_20_positives(device):
     mlp, _ = fit(*(tensor.to(device) for tensor in problem(0)))
     values, labels = problem(1)
-    scores = mlp.score([Block(values.to(device))]).cpu()
+    scores = mlp([Block(values.to(device))]).cpu()
     assert average_precision_score(labels[:, 0], scores[:, 0]) > 0.95  # chance: 0.5
     assert average_precision_score(labels[:, 1], scores[:, 1]) > 0.6  # chance: 0.03
 
@@ -49,7 +49,7 @@ def test_held_out_scores_cannot_see_their_own_labels():
     values = torch.randn(150, 200, generator=torch.Generator().manual_seed(0))
     labels = (torch.arange(150) < 75).to(torch.int8)[:, None]
     mlp, held_out = fit(values, labels, ("noise",))
-    assert average_precision_score(labels, mlp.score([Block(values)])) > 0.9
+    assert average_precision_score(labels, mlp([Block(values)])) > 0.9
     assert average_precision_score(labels, held_out) < 0.7
 
 

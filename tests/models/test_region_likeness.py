@@ -1,8 +1,8 @@
 import torch
 
 from hlf.descriptors.texture import RegionTexture
-from hlf.models.encoders import Context
-from hlf.models.thesaurus import Thesaurus
+from hlf.models.encoders.scaling import Context
+from hlf.models.encoders.thesaurus import Thesaurus
 
 
 def test_regions_are_compared_by_their_direction_from_the_mean(device):
@@ -13,7 +13,7 @@ def test_regions_are_compared_by_their_direction_from_the_mean(device):
     left_out = torch.full((48,), torch.nan)
     sets = [[9 * axes[0], left_out], [left_out, axes[1] / 2], [axes[0], -5 * axes[0]]]
 
-    vectors = thesaurus.encode(mean + torch.stack([torch.stack(regions) for regions in sets]))
+    vectors = thesaurus(mean + torch.stack([torch.stack(regions) for regions in sets]))
 
     torch.testing.assert_close(vectors.cpu(), torch.tensor([[0, 2], [2**0.5, 2**0.5], [0, 0]]))
 
@@ -23,7 +23,7 @@ def test_a_reach_turns_distances_into_likenesses_and_keeps_an_empty_set_missing(
     thesaurus.fit(torch.zeros(1, 1, 48), Context(RegionTexture(), torch.tensor([True]), device))
     offsets = torch.tensor([[0, 7], [2, 5], [9, -4], [torch.nan, torch.nan]])
 
-    likeness = thesaurus.encode(offsets[..., None] * torch.eye(48)[0]).cpu()
+    likeness = thesaurus(offsets[..., None] * torch.eye(48)[0]).cpu()
 
     expected = torch.tensor([[0], [-1], [-4], [torch.nan]]).exp()
     torch.testing.assert_close(likeness, expected, equal_nan=True)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import kernel_ridge
 
-from hlf.models.ridge import KernelRidge, platt, regress
+from hlf.models.detectors.ridge import KernelRidge, platt, regress
 from tests.models.test_kernels import own_distances, problem, reference_distances
 
 
@@ -20,7 +20,7 @@ def test_scores_are_one_rising_line_of_scikit_learns(penalties, device):
     blocks, task = problem(device=device, thresholds=(0.3, 1.0, 0.0))
     task.labels[::3, 1], task.labels[50:, 2] = -1, -1
     ridge = KernelRidge(penalties=penalties)
-    held_out, scores = ridge.fit(blocks, task).cpu(), ridge.score(blocks).cpu()
+    held_out, scores = ridge.fit(blocks, task).cpu(), ridge(blocks).cpu()
     distances, folds = reference_distances(blocks), task.folds.cpu().numpy()
 
     for concept, labels in enumerate(task.labels.T.cpu().numpy()):

@@ -5,8 +5,8 @@ import pytest
 from sklearn.metrics import average_precision_score
 from sklearn.svm import SVC
 
-from hlf.models import svm_solver
-from hlf.models.svm import Svm
+from hlf.models.detectors import svm_solver
+from hlf.models.detectors.svm import Svm
 from tests.models.test_kernels import problem, reference_distances
 
 
@@ -25,7 +25,7 @@ def test_the_search_and_the_refit_agree_with_libsvm(ratio, weighted, device):
     svm = Svm(
         costs=(0.3, 10), gammas=(0.5, 8), negatives_per_positive=ratio, class_weighted=weighted
     )
-    held_out, scores = svm.fit(blocks, task).cpu(), svm.score(blocks).cpu()
+    held_out, scores = svm.fit(blocks, task).cpu(), svm(blocks).cpu()
     distances, folds = reference_distances(blocks), task.folds.cpu().numpy()
 
     for concept, labels in enumerate(task.labels.T.cpu().numpy()):

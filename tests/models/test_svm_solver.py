@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.svm import SVC
 
-from hlf.models import svm_solver
-from hlf.models.svm_solver import solve
+from hlf.models.detectors import svm_solver
+from hlf.models.detectors.svm_solver import solve
 from tests.models.test_kernels import own_distances, problem
 
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from hlf.descriptors.words import word_ids
 from hlf.errors import InputError
-from hlf.models.base import Block, Task
-from hlf.models.text import RelativeTermFrequency
+from hlf.models.detectors.text import RelativeTermFrequency
+from hlf.models.task import Block, Task
 
 
 def fit(rows, device="cpu"):
@@ -36,7 +36,7 @@ def test_a_word_of_positive_shots_raises_the_score(device):
     detector, _ = fit([("ski ski", 1, 0), ("tax tax", 0, 1), ("ski new", -1, 0)], device)
     texts = ["ski", "tax unheard", "ski tax", "new", ""]
 
-    scores = detector.score([Block(word_ids(texts).to(device))])
+    scores = detector([Block(word_ids(texts).to(device))])
 
     expected = torch.tensor([[math.log(3), -math.log(3), 0, math.nan, math.nan]], device=device)
     torch.testing.assert_close(scores, expected.T, equal_nan=True)
@@ -59,9 +59,9 @@ def test_without_any_words_there_are_no_scores(device):
     detector, held_out = fit([("", 1, 0), ("", 0, 1)], device)
 
     assert all(map(math.isnan, held_out))
-    assert detector.score([Block(word_ids(["snow", ""]).to(device))]).isnan().all()
+    assert detector([Block(word_ids(["snow", ""]).to(device))]).isnan().all()
 
 
 def test_other_inputs_are_refused():
     with pytest.raises(InputError, match="reads words alone"):
-        RelativeTermFrequency().score([Block(torch.ones(2, 3))])
+        RelativeTermFrequency()([Block(torch.ones(2, 3))])

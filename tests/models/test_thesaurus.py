@@ -12,9 +12,9 @@ from scipy.spatial.distance import cdist
 
 from hlf.descriptors.base import Descriptor
 from hlf.errors import InputError
-from hlf.models.encoders import Context, fit_scaling
-from hlf.models.kmeans import cluster_members, faiss_device
-from hlf.models.thesaurus import Thesaurus, model_vectors, sample_regions
+from hlf.models.encoders.kmeans import cluster_members, faiss_device
+from hlf.models.encoders.scaling import Context, fit_scaling
+from hlf.models.encoders.thesaurus import Thesaurus, model_vectors, sample_regions
 
 CPU = torch.device("cpu")
 
@@ -49,7 +49,7 @@ def test_a_region_types_own_keyframe_is_at_distance_zero_from_it(device):
     values = random_sets(0, 50, 4, 5) * 100 + 1000
     thesaurus = fitted(values, device, k=10, scaling="none")
     keyframes = thesaurus.state["origins"][:, 0]
-    assert thesaurus.encode(values)[keyframes, torch.arange(10)].tolist() == [0] * 10
+    assert thesaurus(values)[keyframes, torch.arange(10)].tolist() == [0] * 10
 
 
 def test_each_type_is_the_region_nearest_its_clusters_mean(device):
@@ -98,7 +98,7 @@ def test_more_types_than_regions_is_refused():
 def test_on_macos_faiss_runs_in_another_process_with_the_same_result():
     code = """
 import sys, torch
-from hlf.models import kmeans
+from hlf.models.encoders import kmeans
 points, cpu = torch.rand(500, 8, generator=torch.Generator().manual_seed(0)), torch.device("cpu")
 def members():
     return kmeans.cluster_members(points, 9, iterations=5, seed=1, device=kmeans.faiss_device(cpu))

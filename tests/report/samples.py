@@ -5,7 +5,7 @@ from io import BytesIO
 import numpy as np
 from PIL import Image
 
-from hlf.data.collection import Collection
+from hlf.collection import Collection
 from hlf.report.results import Highlight, RegionType, Results
 
 ODD_NAMES = ("=1+1", "<b>", "../x", "a/b", "007", "</script><!--", "__proto__", '[red]"a,b";$x^$')

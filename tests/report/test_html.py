@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hlf.data.collection import Collection, Skipped
-from hlf.data.reading import read_collection
+from hlf.collection import Collection, Skipped
 from hlf.files import guard_cell
+from hlf.labels.reading import read_collection
 from hlf.report import page_data
 from tests.report.samples import GREY, ODD_NAMES, RIGHT_THIRD, explain_left, judged, results_of
 

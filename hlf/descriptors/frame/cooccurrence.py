@@ -1,6 +1,6 @@
 """Grey-level co-occurrence texture (Haralick et al., 1973)."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -42,10 +42,8 @@ def cooccurrence(grey: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Cooccurrence(Descriptor):
+class Cooccurrence(Descriptor, name="cooccurrence", version=1):
     """``(B, 144)``: see :func:`cooccurrence`."""
 
-    grey: Grey = field(default_factory=Grey)
-
     def __call__(self, frames: Frames) -> Tensor:
-        return cooccurrence(frames[self.grey])
+        return cooccurrence(frames[Grey()])

@@ -1,6 +1,6 @@
 """The colour auto-correlogram (Huang et al., 1997)."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -43,12 +43,10 @@ def correlogram(colors: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Correlogram(Descriptor):
+class Correlogram(Descriptor, name="correlogram", version=1):
     """``(B, 166)``: see :func:`correlogram`."""
-
-    colors: HsvBins = field(default_factory=HsvBins)
 
     distance = "l1"
 
     def __call__(self, frames: Frames) -> Tensor:
-        return correlogram(frames[self.colors])
+        return correlogram(frames[HsvBins()])

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -45,12 +45,10 @@ def _bin_table(device: torch.device) -> Tensor:
 
 
 @dataclass(frozen=True)
-class EdgeHistogram(Descriptor):
+class EdgeHistogram(Descriptor, name="edge_histogram", version=1):
     """``(B, 297)``: see :func:`edge_histogram`."""
-
-    gradient: Gradient = field(default_factory=Gradient)
 
     distance = "l1"
 
     def __call__(self, frames: Frames) -> Tensor:
-        return edge_histogram(frames[self.gradient])
+        return edge_histogram(frames[Gradient()])

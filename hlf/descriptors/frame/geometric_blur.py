@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -88,10 +88,8 @@ def _ring_offsets(height: int, width: int, device: torch.device) -> list[Tensor]
 
 
 @dataclass(frozen=True)
-class GeometricBlur(Descriptor):
+class GeometricBlur(Descriptor, name="geometric_blur", version=1):
     """``(B, 36, 204)``: see :func:`geometric_blur`."""
 
-    gradient: Gradient = field(default_factory=Gradient)
-
     def __call__(self, frames: Frames) -> Tensor:
-        return geometric_blur(frames[self.gradient])
+        return geometric_blur(frames[Gradient()])

@@ -1,6 +1,6 @@
 """Grey levels and their gradient: kornia's results, in integers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -35,7 +35,5 @@ class Grey(Descriptor):
 class Gradient(Descriptor):
     """Each inner pixel's Sobel gradient, for other descriptors to share."""
 
-    grey: Grey = field(default_factory=Grey)
-
     def __call__(self, frames: Frames) -> Tensor:
-        return sobel(frames[self.grey])
+        return sobel(frames[Grey()])

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -69,7 +69,5 @@ class PaletteIndex(Descriptor):
 class HsvBins(Descriptor):
     """Each pixel's HSV bin, for other descriptors to share."""
 
-    palette: PaletteIndex = field(default_factory=PaletteIndex)
-
     def __call__(self, frames: Frames) -> Tensor:
-        return hsv_bins(frames[self.palette])
+        return hsv_bins(frames[PaletteIndex()])

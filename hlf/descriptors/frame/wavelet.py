@@ -1,7 +1,7 @@
 """Haar wavelet texture on a grid."""
 
 import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -51,10 +51,8 @@ def _membership(length: int, device: torch.device) -> Tensor:
 
 
 @dataclass(frozen=True)
-class WaveletTexture(Descriptor):
+class WaveletTexture(Descriptor, name="wavelet", version=1):
     """``(B, 108)``: see :func:`wavelet_texture`."""
 
-    grey: Grey = field(default_factory=Grey)
-
     def __call__(self, frames: Frames) -> Tensor:
-        return wavelet_texture(frames[self.grey])
+        return wavelet_texture(frames[Grey()])

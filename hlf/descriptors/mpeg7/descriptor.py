@@ -17,7 +17,7 @@ from hlf.descriptors.mpeg7.homogeneous_texture import homogeneous_texture
 from hlf.descriptors.mpeg7.ops import at_a_time, keep_freed_memory
 from hlf.descriptors.mpeg7.regions import Regions
 from hlf.descriptors.mpeg7.scalable_colour import scalable_colour
-from hlf.descriptors.rsst import Rsst
+from hlf.descriptors.rsst.segmentation import Rsst
 from hlf.errors import InputError
 
 PARTS = {"CL": 12, "DC": 4, "CS": 64, "SC": 64, "HT": 62, "EH": 80}
@@ -33,7 +33,7 @@ _REGION_PIXELS = 512  # a region takes about as much memory as this many pixels
 
 
 @dataclass(frozen=True)
-class Mpeg7(Descriptor):
+class Mpeg7(Descriptor, name="mpeg7", version=1):
     """The six MPEG-7 descriptors of each region: ``(B, segmentation.count, 286)`` int16."""
 
     segmentation: Rsst = Rsst()  # noqa: RUF009 (it is frozen)

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hlf.component import build
-from hlf.descriptors.frame.color_histogram import ColorHistogram
-from hlf.descriptors.frame.color_moments import ColorMoments
+from hlf.descriptors.frame.colour_histogram import ColourHistogram
+from hlf.descriptors.frame.colour_moments import ColourMoments
 from hlf.descriptors.frame.cooccurrence import Cooccurrence
 from hlf.descriptors.frame.correlogram import Correlogram
 from hlf.descriptors.frame.edges import EdgeHistogram
@@ -16,8 +16,8 @@ from hlf.descriptors.frame.wavelet import WaveletTexture
 from tests.descriptors.frame.pictures import describe, scenes
 
 SHAPES = {
-    ColorHistogram(): (498,),
-    ColorMoments(): (225,),
+    ColourHistogram(): (498,),
+    ColourMoments(): (225,),
     Correlogram(): (166,),
     Cooccurrence(): (144,),
     WaveletTexture(): (108,),
@@ -68,4 +68,4 @@ def test_a_feature_is_rebuilt_from_its_spec(feature):
 def test_the_three_histograms_ask_for_the_l1_distance():
     asking = {type(feature) for feature in SHAPES if feature.distance == "l1"}
 
-    assert asking == {ColorHistogram, Correlogram, EdgeHistogram}
+    assert asking == {ColourHistogram, Correlogram, EdgeHistogram}

@@ -10,8 +10,8 @@ from scipy import ndimage
 from skimage.color import rgb2lab
 from skimage.feature import graycoprops
 
-from hlf.descriptors.frame.color_histogram import ColorHistogram
-from hlf.descriptors.frame.color_moments import ColorMoments
+from hlf.descriptors.frame.colour_histogram import ColourHistogram
+from hlf.descriptors.frame.colour_moments import ColourMoments
 from hlf.descriptors.frame.cooccurrence import Cooccurrence
 from hlf.descriptors.frame.correlogram import Correlogram
 from hlf.descriptors.frame.edges import EdgeHistogram
@@ -94,8 +94,8 @@ def slow_edges(image):
 @pytest.mark.parametrize(
     ("descriptor", "reference", "tolerance"),
     [
-        (ColorHistogram(), slow_histogram, 1e-6),
-        (ColorMoments(), slow_moments, 1e-2),  # libraries differ in the last digits of CIELAB
+        (ColourHistogram(), slow_histogram, 1e-6),
+        (ColourMoments(), slow_moments, 1e-2),  # libraries differ in the last digits of CIELAB
         (Correlogram(), slow_correlogram, 1e-6),
         (Cooccurrence(), slow_cooccurrence, 1e-6),
         (WaveletTexture(), slow_wavelet, 1e-6),
@@ -120,10 +120,10 @@ def test_one_white_pixel_in_four_gives_the_moments_of_arithmetic(device):
     expected = torch.zeros(3, 25, 3)
     expected[0] = 25 * torch.tensor([1, 3**0.5, 6 ** (1 / 3)])
 
-    torch.testing.assert_close(describe(ColorMoments(), image, device)[0], expected.flatten())
+    torch.testing.assert_close(describe(ColourMoments(), image, device)[0], expected.flatten())
 
 
 def test_an_even_cell_has_no_spread_and_no_skew(device):
     image = torch.tensor([200, 30, 90], dtype=torch.uint8).view(1, 3, 1, 1).expand(1, 3, 288, 352)
 
-    assert not describe(ColorMoments(), image, device).view(-1, 3)[:, 1:].any()
+    assert not describe(ColourMoments(), image, device).view(-1, 3)[:, 1:].any()

@@ -10,7 +10,7 @@ from torch.nn.functional import interpolate
 from hlf.component import build
 from hlf.descriptors.base import Frames
 from hlf.descriptors.mpeg7 import Mpeg7, descriptor, mpeg7
-from hlf.descriptors.rsst import Rsst, segment
+from hlf.descriptors.rsst.segmentation import Rsst, segment
 from hlf.errors import InputError
 from tests.descriptors.mpeg7 import reference
 from tests.descriptors.mpeg7.test_golden import by_part

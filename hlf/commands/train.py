@@ -1,0 +1,151 @@
+"""``hlf train``: learn concepts, and score them on the test split."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from hlf.evaluation.metrics import plain
+from hlf.files import write_csv
+from hlf.launch.job import Job
+from hlf.launch.overrides import defines_run, key_of, readable
+from hlf.models.storage.folder import save_system
+from hlf.models.system import System
+from hlf.observer import Observer, Progress
+from hlf.report.results import RegionType, Results
+from hlf.results.assessment import (
+    Assessment,
+    assess,
+    picked_note,
+    show_metrics,
+    write_assessment,
+)
+from hlf.results.outputs import check_ranking, results_of, write_page
+from hlf.results.skipped import write_skipped
+from hlf.training.fitting import fit_system
+from hlf.training.preparation import Dataset, Preparation, build_system
+from hlf.training.splitting import shared_note
+
+_NO_TEST_NOTE = (
+    "No keyframe is marked test, so there is no test score. Validation AP and the report's "
+    "ranking come from training keyframes that were held out in turn."
+)
+
+
+@dataclass(frozen=True)
+class Trained:
+    system: System
+    assessment: Assessment
+    held_out: Tensor
+
+
+@dataclass(frozen=True)
+class _WithCurves(Observer):
+    """Sends training curves to TensorBoard, and all else to the job's observer."""
+
+    outer: Observer
+    board: Observer
+
+    def note(self, message: str) -> None:
+        self.outer.note(message)
+
+    def progress(self, description: str, total: int) -> Progress:
+        return self.outer.progress(description, total)
+
+    def epoch(self, epoch: int, curve: str, by_concept: Mapping[str, float]) -> None:
+        self.board.epoch(epoch, curve, by_concept)
+
+
+def run(job: Job) -> float | None:
+    """Gives the mean validation AP, which is what a sweeper maximises."""
+    train_into_folder(job)
+    return show_metrics(job)["mean_val_ap"]
+
+
+def inputs(job: Job) -> dict[str, str]:
+    return Preparation(job, build_system(job.settings)).inputs()
+
+
+def train_into_folder(job: Job) -> None:
+    folder = job.run_folder()
+    system = build_system(job.settings)
+    preparation = Preparation(job, system)
+    check_ranking(job, preparation.concepts)
+    remarks = {"overrides": job.overrides, "swept": job.swept, "device": str(job.device)}
+    started_in = os.path.relpath(".", job.output.resolve())  # for from= to find relative paths
+    remarks |= {"keys": job.settings["keys"], "started_in": started_in}
+    with folder.opened(preparation.inputs(), **remarks) as finished:
+        if finished:
+            job.observer.note("This run is finished already, so nothing is done again.")
+            return
+        from hlf.report.tensorboard import Board
+
+        dataset = preparation.dataset()
+        shutil.rmtree(job.output / "tensorboard", ignore_errors=True)  # an interrupted run's curves
+        with Board(job.output / "tensorboard") as board:
+            trained = fit(replace(job, observer=_WithCurves(job.observer, board)), system, dataset)
+            save_system(system, job.output / "model")
+            _write_split(job, dataset)
+            write_assessment(job, system, trained.assessment)
+            write_skipped(job.output, dataset.features.collection.skipped, job.observer)
+            shown = replace(_to_show(trained, dataset), region_types=_region_types(system))
+            board.results(shown, hparams=_hparams(job))
+            write_page(job, shown)
+
+
+def fit(job: Job, system: System, dataset: Dataset) -> Trained:
+    """Fit the system, and assess it on the test split. Nothing is written."""
+    held_out = fit_system(system, dataset.training, dataset.task(job.seed, job.observer))
+    caveats = [*dataset.split.leaks, *picked_note(dataset.test or dataset.training)]
+    notes = shared_note(dataset.features.collection, dataset.split.shared)
+    if not len(dataset.split.test):
+        notes.append(_NO_TEST_NOTE)
+        job.observer.note(_NO_TEST_NOTE)
+    assessment = assess(job, system, dataset.test, caveats, notes)
+    metrics = assessment.metrics
+    for own, ap in zip(metrics["concepts"].values(), system.state["val_ap"], strict=True):
+        own["val_ap"] = plain(ap)
+    metrics["mean_val_ap"] = plain(system.state["val_ap"].nanmean())
+    return Trained(system, assessment, held_out)
+
+
+def _to_show(trained: Trained, dataset: Dataset) -> Results:
+    """The test set's ranking or, without one, that of the held-out training keyframes."""
+    test = trained.assessment.results
+    if len(dataset.split.test):
+        return test
+    rows = np.flatnonzero(dataset.split.folds >= 0)
+    features = dataset.chosen(dataset.training.take(rows))
+    confidences = trained.held_out.cpu().numpy()[rows]
+    results = results_of(test.title, features, confidences, trained.system)
+    return replace(results, notes=test.notes, metrics=test.metrics)
+
+
+def _region_types(system: System) -> list[RegionType]:
+    """Cut-outs of training pictures, which only the training run's own page may hold."""
+    return [RegionType(t.name, t.picture, t.mask, 1, t.path) for t in system.region_types]
+
+
+def _write_split(job: Job, dataset: Dataset) -> None:
+    split = dataset.split
+    table = dataset.features.collection.keyframes[["path", "shot"]].assign(split="", fold="")
+    table.loc[split.test, "split"] = "test"
+    table.loc[split.train, "split"] = "train"
+    table.loc[split.train[split.folds >= 0], "fold"] = split.folds[split.folds >= 0].astype(str)
+    write_csv(job.output / "split.csv", table)
+
+
+def _hparams(job: Job) -> dict[str, Any]:
+    def value(text: str) -> Any:
+        try:
+            return float(text)
+        except ValueError:
+            return text
+
+    given = [readable(override) for override in job.overrides if defines_run(override)]
+    settings = {key_of(o): value(o.partition("=")[2] or "dropped") for o in given}
+    return {"seed": job.seed, **settings, "concept": str(job.settings["concept"])}

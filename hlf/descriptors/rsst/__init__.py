@@ -1,0 +1,1 @@
+"""Colour segmentation by region merging."""

@@ -1,0 +1,87 @@
+"""Checking a GPU against the CPU, before its values enter a cache that all devices share."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from hlf.component import registered
+from hlf.data.demo.painting import paint_scene
+from hlf.descriptors.base import Descriptor, Size
+from hlf.digests import digest
+from hlf.errors import InputError
+from hlf.extraction.loading import load, stack
+from hlf.extraction.pictures import Preview, RegionMap
+
+_SCENES = (3, 11)
+_TOLERANCE = 0.1  # of a part's standard deviation, several times what half precision moves
+_MOST_OFF = 0.1  # of a part's values: rounding may tip a region's colours into other clusters
+_agreed: set[str] = set()  # for models that are used with no cache
+
+
+def require_agreement(
+    descriptors: Sequence[Descriptor],
+    key_of: Callable[[Descriptor], str],
+    size: Size,
+    device: torch.device,
+    cache: Path,
+) -> None:
+    """Describe two built-in frames on both, once for each kind of GPU and version of PyTorch.
+
+    Users' own descriptors are left out, since they need not run on a CPU.
+    """
+    gpu = torch.cuda.get_device_name(device)
+    folder = cache / "devices" / digest(gpu, str(torch.__version__))
+    parts = dict.fromkeys(part for d in descriptors for part in reversed(d.chain()))
+    marks = {part: folder / key_of(part) for part in parts if _is_checked(part)}
+    new = [part for part, mark in marks.items() if not mark.exists()]
+    if unknown := [part for part in new if digest(folder.name, marks[part].name) not in _agreed]:
+        _compare(unknown, size, device, gpu)
+    for part in new:
+        _agreed.add(digest(folder.name, marks[part].name))
+        folder.mkdir(parents=True, exist_ok=True)
+        marks[part].touch()
+
+
+def share_off(values: Tensor, expected: Tensor, lengths: Sequence[int]) -> float:
+    """The share of values beyond tolerance, in the worst of these runs along the last axis."""
+    if values.shape != expected.shape:
+        return 1.0
+    shares = []
+    runs = (whole.double().split(list(lengths), -1) for whole in (values, expected))
+    for got, wanted in zip(*runs, strict=True):
+        slack = _TOLERANCE * float(wanted[wanted.isfinite()].std())
+        if not expected.is_floating_point():  # a quantised value may fall to either side
+            slack = max(slack, 1.0)
+        close = got.isclose(wanted, rtol=0, atol=slack, equal_nan=True)
+        shares.append(1 - float(close.double().mean()))
+    return max(shares)
+
+
+@torch.no_grad()
+def _compare(descriptors: Sequence[Descriptor], size: Size, device: torch.device, gpu: str) -> None:
+    sizes = list({size, *filter(None, (p.own_size() for d in descriptors for p in d.chain()))})
+    with tempfile.TemporaryDirectory() as scratch:
+        keyframes = []
+        for seed in _SCENES:
+            Image.fromarray(paint_scene(seed).image).save(file := f"{scratch}/{seed}.bmp")
+            keyframes.append(load(file, sizes, preview=False))
+    there, here = (stack(keyframes, size, where) for where in (device, torch.device("cpu")))
+    for descriptor in descriptors:
+        expected = here[descriptor]
+        lengths = list(descriptor.parts.values()) or [expected.shape[-1]]
+        if (share := share_off(there[descriptor].cpu(), expected, lengths)) > _MOST_OFF:
+            raise InputError(
+                f"The {gpu} with PyTorch {torch.__version__} disagrees with the CPU: on two "
+                f"built-in frames, up to {share:.0%} of {type(descriptor).__name__}'s values are "
+                "beyond tolerance. Nothing from it was cached. Use device=cpu, or try another "
+                "version of PyTorch or of the driver."
+            )
+
+
+def _is_checked(descriptor: Descriptor) -> bool:
+    is_own = all(registered(type(part)) for part in descriptor.chain())
+    return is_own and not isinstance(descriptor, Preview | RegionMap)  # these are files' bytes

@@ -1,0 +1,1 @@
+"""Videos as collections of keyframes, decoded once."""

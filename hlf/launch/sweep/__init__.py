@@ -1,0 +1,1 @@
+"""Sweeps, on one machine or a cluster."""

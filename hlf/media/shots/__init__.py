@@ -1,0 +1,1 @@
+"""Dividing a video into shots, and choosing their keyframes."""

@@ -1,0 +1,1 @@
+"""Decoding video files into the pictures that a player shows."""

@@ -1,0 +1,1 @@
+"""Detectors, which learn all concepts at once."""

@@ -1,0 +1,1 @@
+"""From a descriptor's values to a detector's input."""

@@ -1,0 +1,1 @@
+"""Applying a system to keyframes, and the files that say how it did."""

@@ -1,0 +1,1 @@
+"""Training and test sets that share no picture and no video."""

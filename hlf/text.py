@@ -1,0 +1,60 @@
+"""Users' text: its encodings, and names that differ only in how they were typed."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+
+from hlf.errors import InputError
+
+# What editors and spreadsheets save. Among all that chardet knows, plain ASCII can pass for HZ.
+# Baltic cp1257 is left out: chardet takes a quarter of short Western European tables for it.
+_SAVED_AS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1257), 1258)),
+    *("gb18030", "big5"),
+)
+SAVE_AS_UTF8 = 'save it again as UTF-8 (in a spreadsheet: "CSV UTF-8").'
+
+
+def caseless(name: str) -> str:
+    """What is left of a name once letter case and the encoding of accents are set aside."""
+    return unicodedata.normalize("NFC", name.strip().casefold())
+
+
+def decode(content: bytes, path: Path, notes: list[str]) -> tuple[str, str]:
+    """The text of the file ``path`` and its codec's name. Any but UTF-8 is named in ``notes``."""
+    import chardet
+
+    encoding = chardet.detect(
+        content, max_bytes=len(content) + 1, include_encodings=_SAVED_AS, compat_names=False
+    )["encoding"]
+    try:
+        text = content.decode(encoding := encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} is not text in a known encoding. If it is text, {SAVE_AS_UTF8}"
+        ) from error
+    if encoding.startswith("utf-16"):
+        notes.append(f"{path} is read as {encoding}.")
+    elif not encoding.startswith("utf-8") and not text.isascii():
+        notes.append(
+            f"{path} is not UTF-8. Its encoding is taken to be {encoding}, which gives "
+            f"{_examples(text)}. If that is misspelled, {SAVE_AS_UTF8}"
+        )
+    return text, encoding
+
+
+def guesses(notes: Iterable[str]) -> list[str]:
+    """Those of the notes that tell of a guessed encoding, which may be why a name is not found."""
+    return [note for note in notes if note.endswith(SAVE_AS_UTF8)]
+
+
+def _examples(text: str) -> str:
+    """A word for each of the first letters beyond ASCII, by which a user can check the guess."""
+    words = []
+    for letter in list(dict.fromkeys(re.sub(r"[\0-\x7f]+", "", text)))[:8]:
+        at = text.index(letter)
+        nearby = re.findall(r"[\w\x80-\U0010ffff]+", text[max(at - 15, 0) : at + 15])
+        words.append(next(word for word in nearby if letter in word))
+    return ", ".join(f'"{word}"' for word in dict.fromkeys(words))

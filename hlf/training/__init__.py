@@ -1,0 +1,1 @@
+"""From labels to a fitted system, with Lightning for the neural detector."""

@@ -1,1 +1,0 @@
-"""Whole jobs: a config in, files out."""

@@ -4,16 +4,16 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from hlf.errors import InputError
 
 # What editors and spreadsheets save. Among all that chardet knows, plain ASCII can pass for HZ.
 # Baltic cp1257 is left out: chardet takes a quarter of short Western European tables for it.
-_SAVED_AS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
-    *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1257), 1258)),
-    *("gb18030", "big5"),
-)
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_CODE_PAGES = ("gb18030", "big5", *(f"cp{n}" for n in (874, 932, 949, *range(1250, 1257), 1258)))
+# Digits and the bytes from "@" on can be part of a Chinese or Japanese character.
+_NON_ASCII_WORD = re.compile(rb"(?<![0-9@-\xff])[0-9@-\x7f]*+[\x80-\xff][0-9@-\xff]*")
 SAVE_AS_UTF8 = 'save it again as UTF-8 (in a spreadsheet: "CSV UTF-8").'
 
 
@@ -24,13 +24,8 @@ def caseless(name: str) -> str:
 
 def decode(content: bytes, path: Path, notes: list[str]) -> tuple[str, str]:
     """The text of the file ``path`` and its codec's name. Any but UTF-8 is named in ``notes``."""
-    import chardet
-
-    encoding = chardet.detect(
-        content, max_bytes=len(content) + 1, include_encodings=_SAVED_AS, compat_names=False
-    )["encoding"]
     try:
-        text = content.decode(encoding := encoding or "utf-8")
+        text = content.decode(encoding := _encoding(content))
     except UnicodeDecodeError as error:
         raise InputError(
             f"{path} is not text in a known encoding. If it is text, {SAVE_AS_UTF8}"
@@ -43,6 +38,25 @@ def decode(content: bytes, path: Path, notes: list[str]) -> tuple[str, str]:
             f"{_examples(text)}. If that is misspelled, {SAVE_AS_UTF8}"
         )
     return text, encoding
+
+
+def _encoding(content: bytes) -> str:
+    import chardet
+
+    options: dict[str, Any] = {"max_bytes": len(content) + 1, "compat_names": False}
+    whole = chardet.detect(content, include_encodings=_UNICODE + _CODE_PAGES, **options)
+    if (encoding := whole["encoding"] or "utf-8") in _UNICODE:
+        return encoding
+    # Rows of numbers would drown the few words that tell one code page from another.
+    words = b" ".join(dict.fromkeys(_NON_ASCII_WORD.findall(content)))
+    fits = chardet.detect_all(
+        words, ignore_threshold=True, include_encodings=_CODE_PAGES, **options
+    )
+    # A word such as "forêt" fits Central Europe's page as well as the far commoner Western one.
+    best = max(
+        fits, key=lambda fit: fit["confidence"] * (1.5 if fit["encoding"] == "cp1252" else 1)
+    )
+    return best["encoding"] or encoding
 
 
 def guesses(notes: Iterable[str]) -> list[str]:

@@ -42,6 +42,28 @@ def test_tables_are_read_and_their_encoding_named(tmp_path, encoding, concepts):
     assert [encoding in note for note in collection.notes] == [True]
 
 
+HEADINGS = {
+    "cp1252": "montaña avión forêt église rivière château Straße Gebäude céu città sjö træ søen",
+    "cp1250": "śnieg łódź księżyc řeka město épület;felhő pădure",
+    "cp1251": "снег дорога небо річка",
+    "cp1253": "χιόνι δρόμος ουρανός",
+    "cp874": "ท้องฟ้า",
+    "cp932": "道路 ビル やま",
+    "gb18030": "道路 建筑;天空",
+    "big5": "道路 建築;天空",
+    "cp949": "도로 하늘",
+}
+
+
+@pytest.mark.parametrize("rows", [2, 60, 1000])
+@pytest.mark.parametrize("encoding", HEADINGS)
+def test_rows_of_numbers_do_not_drown_a_heading(encoding, rows):
+    body = "".join(f"{row:04}.jpg;{row % 2}\r\n" for row in range(rows))
+    for heading in HEADINGS[encoding].split():
+        text = f"path;{heading}\r\n{body}"
+        assert decode(text.encode(encoding), "t.csv", [])[0] == text
+
+
 COCO = {
     "images": [{"id": 1, "file_name": "JPEGImages/Gebäude.jpg"}],
     "categories": [{"id": 1, "name": "Straße"}],

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -65,8 +65,8 @@ class Collection:
         concepts: Sequence[str] = (),
         labels: Any = None,
         *,
-        skipped: Sequence[Skipped] = (),
-        notes: Sequence[str] = (),
+        skipped: Iterable[Skipped] = (),
+        notes: Iterable[str] = (),
     ) -> Collection:
         """Make a collection from the columns that are known; ``path`` and ``file`` must be."""
         index = pd.RangeIndex(len(columns["file"]))

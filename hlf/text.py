@@ -1,8 +1,9 @@
-"""Users' text: its encodings, and names that differ only in how they were typed."""
+"""Users' text: its files, its encodings, and names that differ only in how they were typed."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,35 @@ _CODE_PAGES = ("gb18030", "big5", *(f"cp{n}" for n in (874, 932, 949, *range(125
 # Digits and the bytes from "@" on can be part of a Chinese or Japanese character.
 _NON_ASCII_WORD = re.compile(rb"(?<![0-9@-\xff])[0-9@-\x7f]*+[\x80-\xff][0-9@-\xff]*")
 SAVE_AS_UTF8 = 'save it again as UTF-8 (in a spreadsheet: "CSV UTF-8").'
+
+
+@dataclass(frozen=True)
+class SizeLimit:
+    """The most bytes that hlf reads of one kind of file, and the same in words for an error."""
+
+    size: int
+    stated: str
+
+    def check(self, path: Path, size: int) -> None:
+        if size > self.size:
+            raise InputError(f"{path} holds {size / 1e6:,.0f} MB, over the limit of {self.stated}")
+
+
+LABEL_LIMIT = SizeLimit(
+    10**9, "1,000 MB for a label file. Split it, and list the parts: data.path=[a.csv,b.csv]."
+)
+
+
+def read_bytes(path: Path, limit: SizeLimit = LABEL_LIMIT) -> bytes:
+    try:
+        limit.check(path, path.stat().st_size)
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_text(path: Path, notes: list[str], limit: SizeLimit = LABEL_LIMIT) -> str:
+    return decode(read_bytes(path, limit), path, notes)[0]
 
 
 def caseless(name: str) -> str:

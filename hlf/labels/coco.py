@@ -10,9 +10,8 @@ from hlf.collection import ABSENT, PRESENT, Collection, number_distinct
 from hlf.errors import InputError
 from hlf.labels.locating import locate, locate_moved, require_found
 from hlf.labels.pooling import Judgments, Traced, first_rows
-from hlf.labels.table.cells import BLANK, number_concepts
-from hlf.labels.text_files import read_text
-from hlf.text import caseless
+from hlf.labels.table.cells import number_concepts
+from hlf.text import caseless, read_text
 
 _FIELDS = {
     "images": ("id", "file_name"),
@@ -23,7 +22,11 @@ _KEPT = {"supercategory", *_FIELDS, *(field for fields in _FIELDS.values() for f
 
 
 def read_coco(path: Path, images: Path | None, notes: list[str]) -> Traced:
-    document = _parse(path, notes)
+    text = read_text(path, notes)
+    try:
+        document = json.loads(text, object_pairs_hook=_without_outlines)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}. Export it again.") from None
     image_ids, written = _fields(path, document, "images")
     category_ids, names = _fields(path, document, "categories")
     of_image, of_category = _fields(path, document, "annotations")
@@ -47,7 +50,7 @@ def read_coco(path: Path, images: Path | None, notes: list[str]) -> Traced:
         np.full(len(of_image), PRESENT, dtype=np.int8),
         lambda i: f"{path}, annotations[{i}]",
     )
-    labels = judgments.table(paths, concepts)
+    labels = judgments.table(paths, concepts, unlisted=ABSENT)
     # Roboflow lists the project itself as a category, above the real ones.
     parents = {
         caseless(parent)
@@ -56,22 +59,14 @@ def read_coco(path: Path, images: Path | None, notes: list[str]) -> Traced:
     }
     used = (labels == PRESENT).any(axis=0)
     kept = [at for at, name in enumerate(concepts) if used[at] or caseless(name) not in parents]
-    labels[labels == BLANK] = ABSENT
     return Traced(
         Collection.of({"path": paths, "file": distinct}, concepts, labels).with_concepts(kept),
         lambda keyframe, _: f"{path}, images[{firsts[keyframe]}]",
     )
 
 
-def _parse(path: Path, notes: list[str]) -> Any:
-    def without_outlines(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        return {key: value for key, value in pairs if key in _KEPT}  # they would take gigabytes
-
-    text = read_text(path, notes)
-    try:
-        return json.loads(text, object_pairs_hook=without_outlines)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}. Export it again.") from None
+def _without_outlines(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {key: value for key, value in pairs if key in _KEPT}  # they would take gigabytes
 
 
 def _fields(path: Path, document: Any, section: str) -> tuple[list[str], list[str]]:

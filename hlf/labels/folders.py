@@ -1,4 +1,4 @@
-"""Labels given by folders: ``sky/a.jpg``, or ``train/sky/a.jpg``."""
+"""Folders of labels: a labelling tool's export, or ``sky/a.jpg`` and ``train/sky/a.jpg``."""
 
 import os
 from collections import defaultdict
@@ -12,24 +12,41 @@ from hlf.errors import InputError
 from hlf.extraction.cache.content import content_keys
 from hlf.extraction.videos.found import note_on, passed_over
 from hlf.labels.pooling import Judgments, Traced, first_rows
-from hlf.labels.table.cells import BLANK, SPLITS, number_concepts
-from hlf.media.folders import is_hidden, is_media, made_by_hlf, sort_media, walk_media
+from hlf.labels.table.cells import SPLITS, number_concepts
+from hlf.labels.table.sheets import WORKBOOK_SUFFIXES
+from hlf.media.folders import is_media, sort_media, visible_entries, walk_media
 from hlf.text import caseless
 
+_SUFFIXES = (".csv", ".tsv", ".json", *WORKBOOK_SUFFIXES)
 _VIDEO = "a video in a concept's folder is not read; `hlf shots` makes keyframes to sort instead"
 _LOOSE = "it is in no concept's folder"
 
 
-def read_concept_folders(root: Path, cache: Path) -> Traced:
+def label_files(folder: Path, notes: list[str]) -> list[tuple[Path, str]]:
+    """The folder's one label file, or that of each of its parts, with the split that it gives.
+
+    There is none in a folder whose own folders could be the concepts.
+    """
+    if not _may_hold_concepts(folder):
+        return [(file, "") for file in _only_label_file(folder)]
+    if any(map(_may_hold_concepts, parts := _parts(folder))):
+        return []
+    files = [file for part in parts for file in _only_label_file(part)]
+    notes += [
+        f"{other} is left out: it is not a train, val or test folder with a label file."
+        for other in _subfolders(folder)
+        if files and all(file.parent != other for file in files)
+    ]
+    return [(file, parts[file.parent] if len(files) > 1 else "") for file in files]
+
+
+def read_concept_folders(root: Path, cache: Path, notes: list[str]) -> Traced:
     """An image is present for each folder that holds it, a link to it or a copy of it."""
-    tops = _subfolders(root)
-    parts = {top: SPLITS[caseless(top.name)] for top in tops if caseless(top.name) in SPLITS}
-    if len(parts) == 1 and len(tops) > 1:  # "train" is a concept too
-        parts = {}
-    notes = [
-        f"{top} is left out: it is not named train, val or test."
-        for top in tops
-        if parts and top not in parts
+    parts = _parts(root)
+    notes += [
+        f"{other} is left out: it is not named train, val or test."
+        for other in _subfolders(root)
+        if parts and other not in parts
     ]
     found: list[tuple[str, ...]] = []
     unread: list[tuple[str, str]] = []
@@ -43,7 +60,7 @@ def read_concept_folders(root: Path, cache: Path) -> Traced:
             unread += media.unread + [(path, _VIDEO) for path, _ in media.videos]
             proxies += media.proxies
     for folder in (root, *parts):
-        loose = sorted(str(path) for path in _inputs(folder) if not path.is_dir())
+        loose = (str(path) for path in _inputs(folder) if not path.is_dir())
         unread += [(path, _LOOSE) for path in loose if is_media(path)]
     notes += note_on(proxies, "proxies and thumbnails")
 
@@ -58,22 +75,43 @@ def read_concept_folders(root: Path, cache: Path) -> Traced:
     groups, _ = number_distinct(splits + np.array(originals, dtype=object))
     firsts = first_rows(groups)
     judgments = Judgments(groups, codes, np.full(len(codes), PRESENT, np.int8), paths.__getitem__)
-    labels = judgments.table(paths[firsts], concepts)
-    labels[labels == BLANK] = ABSENT
+    labels = judgments.table(paths[firsts], concepts, unlisted=ABSENT)
     columns = {"path": paths[firsts], "file": files[firsts], "split": splits[firsts]}
     return Traced(
-        Collection.of(columns, concepts, labels, skipped=passed_over(unread), notes=notes),
+        Collection.of(columns, concepts, labels, skipped=passed_over(unread)),
         lambda keyframe, concept: f"the folder of {judgments.origin(keyframe, concept)}",
     )
 
 
+def _only_label_file(folder: Path) -> list[Path]:
+    named = (path for path in _inputs(folder) if path.suffix.lower() in _SUFFIXES)
+    files = [path for path in named if path.is_file() and path.stat().st_size]
+    if len(files) > 1:
+        raise InputError(
+            f"Found no labels.csv in {folder}, and several files that could hold labels. Name one "
+            f"or more in data.path: {', '.join(map(str, files[:10]))}"
+        )
+    return files
+
+
+def _parts(root: Path) -> dict[Path, str]:
+    """The folders that are named after a split, each with that split."""
+    tops = _subfolders(root)
+    parts = {top: SPLITS[caseless(top.name)] for top in tops if caseless(top.name) in SPLITS}
+    return {} if len(parts) == 1 and len(tops) > 1 else parts  # "train" is a concept too
+
+
+def _may_hold_concepts(folder: Path) -> bool:
+    return len(_subfolders(folder)) > 1 or bool(_parts(folder))
+
+
 def _subfolders(folder: Path) -> list[Path]:
-    return sorted(path for path in _inputs(folder) if path.is_dir())
+    return [path for path in _inputs(folder) if path.is_dir()]
 
 
 def _inputs(folder: Path) -> list[Path]:
-    results = made_by_hlf(folder)
-    return [p for p in folder.iterdir() if not is_hidden(p.name) and p.name not in results]
+    """Excel keeps a file ``~$name`` beside a workbook that is open."""
+    return [Path(entry) for entry in visible_entries(folder) if entry.name[:2] != "~$"]
 
 
 def _originals(files: list[str], cache: Path) -> list[str]:

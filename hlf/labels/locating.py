@@ -7,6 +7,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -31,17 +32,17 @@ class _Folder:
             self._names = set(os.listdir(path))
         except OSError:
             self._names = set()
-        self._folded: dict[str, str] | None = None
+
+    @cached_property
+    def _by_caseless(self) -> dict[str, str]:
+        unique: dict[str, str] = {}
+        for name in self._names:
+            unique[caseless(name)] = "" if caseless(name) in unique else name
+        return unique
 
     def spelling(self, name: str) -> str:
         """The entry of this name, or else the only one that differs in case or accent encoding."""
-        if name in self._names:
-            return name
-        if self._folded is None:
-            self._folded = {}
-            for entry in sorted(self._names):
-                self._folded[caseless(entry)] = "" if caseless(entry) in self._folded else entry
-        return self._folded.get(caseless(name), "")
+        return name if name in self._names else self._by_caseless.get(caseless(name), "")
 
 
 class _Finder:

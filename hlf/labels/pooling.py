@@ -22,6 +22,12 @@ class Traced:
     collection: Collection
     where: Callable[[int, int], str]
 
+    def assign(self, **columns: Any) -> "Traced":
+        """With other text in these keyframe columns."""
+        texts = {name: pd.Series(values, dtype=object) for name, values in columns.items()}
+        keyframes = self.collection.keyframes.assign(**texts)
+        return Traced(replace(self.collection, keyframes=keyframes), self.where)
+
 
 @dataclass(frozen=True)
 class Judgments:
@@ -32,8 +38,10 @@ class Judgments:
     labels: NDArray[np.int8]
     where: Callable[[int], str]
 
-    def table(self, paths: Sequence[str] | NDArray[Any], names: Sequence[str]) -> NDArray[np.int8]:
-        """``(paths, names)``, ``BLANK`` where nothing is said. A conflict is an error."""
+    def table(
+        self, paths: Sequence[str] | NDArray[Any], names: Sequence[str], unlisted: int
+    ) -> NDArray[np.int8]:
+        """``(paths, names)``, ``unlisted`` where nothing is said. A conflict is an error."""
         if len(paths) * len(names) > MAX_LABELS:
             raise InputError(
                 f"{self.where(0)} and on: {len(paths):,} keyframes times {len(names):,} concepts "
@@ -48,6 +56,7 @@ class Judgments:
             raise conflict(
                 paths[keyframe], names[concept], self.origin(keyframe, concept), self.where(denial)
             )
+        table[table == BLANK] = unlisted
         return table
 
     def origin(self, keyframe: int, concept: int) -> str:
@@ -69,41 +78,36 @@ def first_rows(groups: NDArray[np.intp]) -> NDArray[np.intp]:
     return np.unique(groups, return_index=True)[1]
 
 
-def agreed(
-    name: str, values: NDArray[Any], groups: NDArray[np.intp], where: Callable[[int], str]
+def agreed_splits(
+    splits: NDArray[Any], groups: NDArray[np.intp], where: Callable[[int], str]
 ) -> NDArray[Any]:
-    """Each group's one value, or "" if all its rows are blank. Two values are an error."""
-    filled = np.flatnonzero(values != "")
-    merged = np.full(groups.max(initial=-1) + 1, "", dtype=object)
-    firsts = filled[first_rows(groups[filled])]
-    merged[groups[firsts]] = values[firsts]
-    if len(differing := filled[values[filled] != merged[groups[filled]]]):
-        second = int(differing[0])
-        first = int(filled[groups[filled] == groups[second]][0])
+    """Each group's one split, or "" if all its rows are blank. Two splits are an error."""
+    firsts = _first_known(splits, groups)
+    if (differs := (splits != "") & (splits != splits[firsts][groups])).any():
+        first = firsts[groups[second := int(differs.argmax())]]
         raise InputError(
-            f'One file is listed with {name} "{values[first]}" in {where(first)}, but with '
-            f'"{values[second]}" in {where(second)}. Correct or remove one of the two.'
+            f'One file is listed with split "{splits[first]}" in {where(first)}, but with '
+            f'"{splits[second]}" in {where(second)}. Correct or remove one of the two.'
         )
-    return merged
+    return splits[firsts]
 
 
 def merge_details(
     columns: Mapping[str, NDArray[Any]], groups: NDArray[np.intp], where: Callable[[int], str]
 ) -> dict[str, NDArray[Any]]:
     """One value of each keyframe column per group: the first that is known."""
-    firsts = first_rows(groups)
-    if len(firsts) == len(groups):
+    if groups.max(initial=-1) + 1 == len(groups):
         return dict(columns)
-    merged = {}
-    for name, values in columns.items():
-        if name == "split":
-            merged[name] = agreed(name, values, groups, where)
-            continue
-        known = np.flatnonzero(values != "" if values.dtype == object else values == values)
-        known = known[first_rows(groups[known])]
-        merged[name] = values[firsts]
-        merged[name][groups[known]] = values[known]
-    return merged
+    if "split" in columns:
+        agreed_splits(columns["split"], groups, where)
+    return {name: values[_first_known(values, groups)] for name, values in columns.items()}
+
+
+def _first_known(values: NDArray[Any], groups: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Each group's first row that is neither "" nor NaN, or else its first."""
+    unknown = values == "" if values.dtype == object else np.isnan(values)
+    order = np.argsort(unknown, kind="stable")
+    return order[first_rows(groups[order])]
 
 
 def pool(parts: Sequence[Traced]) -> Collection:
@@ -129,11 +133,9 @@ def pool(parts: Sequence[Traced]) -> Collection:
     merged = merge_details(details, groups, where)
     merged["picked"] = merge_picked(details["picked"], stacked, groups, labels)
     _join_videos(merged["video"], details["video"], groups)
-    return replace(
-        Collection.of(merged, concepts, labels),
-        skipped=tuple(dict.fromkeys(item for part in collections for item in part.skipped)),
-        notes=tuple(dict.fromkeys(note for part in collections for note in part.notes)),
-    )
+    skipped = dict.fromkeys(item for part in collections for item in part.skipped)
+    notes = dict.fromkeys(note for part in collections for note in part.notes)
+    return Collection.of(merged, concepts, labels, skipped=skipped, notes=notes)
 
 
 def merge_labels(

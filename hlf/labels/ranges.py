@@ -1,6 +1,8 @@
 """Labels given as time ranges of videos: ``video,start,end,concept``."""
 
+import functools
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,16 +14,18 @@ from numpy.typing import NDArray
 from hlf.collection import ABSENT, PRESENT, UNJUDGED, number_distinct
 from hlf.errors import InputError
 from hlf.labels.locating import locate, require_found
-from hlf.labels.pooling import Traced, agreed, conflict, first_rows
+from hlf.labels.pooling import Traced, agreed_splits, conflict, first_rows
 from hlf.labels.table.cells import BLANK, Column, number_concepts
 from hlf.labels.table.header import Table
-from hlf.media.timecode import Clock, Timecode, read_clock
 from hlf.media.video.containers import UnreadableVideoError
+from hlf.media.video.timecode import Clock, Timecode, read_clock
 from hlf.observer import Observer
 
 _END_SLACK_S = 1.0  # people round a video's length up to the second
 _TOUCH_S = 0.02  # less than a frame: such an overlap is only rounding
 _ROUNDING_S = 0.0006  # files round their frames' times, Matroska to the millisecond
+
+_Clocks = Callable[[int], Clock | None]  # by the row's position
 
 
 @dataclass(frozen=True)
@@ -36,65 +40,26 @@ class _Ranges:
     labels: NDArray[np.int8]
 
 
-class _Clocks:
-    """Reads times, and opens the videos of those rows that give them as timecode."""
-
-    def __init__(self, files: NDArray[Any], videos: NDArray[np.intp]) -> None:
-        self._files, self._videos = files, videos
-        self._clocks: dict[int, Clock | None] = {}
-
-    def seconds(self, column: Column) -> NDArray[np.float64]:
-        """NaN for blank cells, and for timecode in an unreadable video, which has no keyframes."""
-        labels = column.map(Timecode.parse, object)
-        is_timecode = labels.astype(bool)
-        seconds = column.seconds(read_otherwise=is_timecode)
-        for row in np.flatnonzero(is_timecode).tolist():
-            if clock := self._clock(row):
-                try:
-                    seconds[row] = clock.time_s(labels[row])
-                except ValueError as error:
-                    column.refuse(
-                        np.arange(len(labels)) == row,
-                        f"is no frame of a video that {clock}: {error}. Correct it, or write "
-                        "seconds from the first frame.",
-                    )
-        return seconds
-
-    def origin(self, column: Column, row: int) -> str:
-        """Advice for a timecode that lies outside its video, and "" for any other time."""
-        if not Timecode.parse(column.values[row]):
-            return ""
-        return (
-            f"The video {self._clock(row)}. Give timecodes within it, or seconds from its first "
-            "frame."
-        )
-
-    def _clock(self, row: int) -> Clock | None:
-        if (video := int(self._videos[row])) not in self._clocks:
-            try:
-                self._clocks[video] = read_clock(Path(self._files[video]))
-            except UnreadableVideoError:
-                self._clocks[video] = None
-        return self._clocks[video]
-
-
 def read_range_table(
-    table: Table, *, blank_is_absent: bool, cache: Path, reference: Path | None, observer: Observer
+    table: Table, unlisted: int, cache: Path, reference: Path | None, observer: Observer
 ) -> Traced:
     """The keyframes of the videos that the table lists, labelled by the ranges they lie in."""
-    table = table.without_blank("video")
     listed = table.reserved["video"]
     files = locate(listed.values, [table.path.parent])
     require_found(files, listed.values, listed.where, "Videos are named relative to the table.")
     codes, distinct = number_distinct(files)
     videos = number_distinct([os.path.realpath(file) for file in distinct])[0][codes]
     firsts = first_rows(videos)
-    clocks = _Clocks(files[firsts], videos)
+    clock_of = functools.cache(_clock)  # only the videos of rows with timecode are opened
+
+    def clocks(row: int) -> Clock | None:
+        return clock_of(files[row])
+
     concepts, ranges = _read_ranges(table, videos, clocks)
     _refuse_conflicts(ranges, concepts, listed)
     splits = np.full(len(firsts), "", dtype=object)
     if "split" in table.reserved:
-        splits = agreed("split", table.reserved["split"].splits(), videos, listed.where)
+        splits = agreed_splits(table.reserved["split"].splits(), videos, listed.where)
 
     from hlf.extraction.videos.reading import read_videos
 
@@ -108,8 +73,7 @@ def read_range_table(
     _refuse_overruns(ranges, lengths, table.reserved["end"], clocks)
 
     labels = _label_keyframes(ranges, found.keyframes, video_of, len(concepts))
-    complete = blank_is_absent or not table.label
-    labels[labels == BLANK] = ABSENT if complete else UNJUDGED
+    labels[labels == BLANK] = unlisted if table.label else ABSENT
     if not table.label:
         table.notes.append(
             f"{table.path}: in the videos that it lists, whatever lies outside a concept's ranges "
@@ -123,14 +87,8 @@ def read_range_table(
         rows = ranges.rows[own & (ranges.starts <= time) & (time < ranges.ends)]
         return listed.where(rows[0]) if len(rows) else f"{table.path} (no range at {time:.1f} s)"
 
-    collection = replace(
-        found,
-        keyframes=found.keyframes.assign(split=pd.Series(splits[video_of], dtype=object)),
-        concepts=tuple(concepts),
-        labels=labels,
-        notes=(*found.notes, *table.notes),
-    )
-    return Traced(collection, origin)
+    collection = replace(found, concepts=tuple(concepts), labels=labels)
+    return Traced(collection, origin).assign(split=splits[video_of])
 
 
 def _read_ranges(
@@ -142,7 +100,7 @@ def _read_ranges(
     if not names or not table.names:
         raise InputError(f"{table.path} names no concept. Fill in its labels first.")
     start, end = table.reserved["start"], table.reserved["end"]
-    starts, ends = clocks.seconds(start), clocks.seconds(end)
+    starts, ends = _seconds(start, clocks), _seconds(end, clocks)
     is_range = np.bincount(rows, minlength=len(videos)) > 0
     table.names.refuse(
         ~is_range & ((start.values != "") | (end.values != "")),
@@ -154,10 +112,37 @@ def _read_ranges(
             is_range & (times.values == ""), "is no time. A range needs a start and an end."
         )
     if (backwards := ends <= starts).any():
-        origin = clocks.origin(start, int(backwards.argmax()))
-        end.refuse(backwards, f"is not after the range's start. {origin or 'Correct the times.'}")
+        advice = _timecode_advice(start, int(backwards.argmax()), clocks)
+        end.refuse(backwards, f"is not after the range's start. {advice or 'Correct the times.'}")
     codes, concepts = number_concepts(names)
     return concepts, _Ranges(rows, videos[rows], codes, starts[rows], ends[rows], labels)
+
+
+def _clock(file: str) -> Clock | None:
+    try:
+        return read_clock(Path(file))
+    except UnreadableVideoError:
+        return None
+
+
+def _seconds(column: Column, clocks: _Clocks) -> NDArray[np.float64]:
+    """NaN for blank cells, and for timecode in an unreadable video, which has no keyframes."""
+    timecodes = column.map(Timecode.parse, object)
+    seconds = column.seconds(skip=timecodes.astype(bool))
+    for row in np.flatnonzero(timecodes).tolist():
+        if clock := clocks(row):
+            try:
+                seconds[row] = clock.time_s(timecodes[row])
+            except ValueError as error:
+                advice = "Correct it, or write seconds from the first frame."
+                column.refuse([row], f"is no frame of a video that {clock}: {error}. {advice}")
+    return seconds
+
+
+def _timecode_advice(column: Column, row: int, clocks: _Clocks) -> str:
+    if not Timecode.parse(column.values[row]):
+        return ""
+    return f"The video {clocks(row)}. Give timecodes within it, or seconds from its first frame."
 
 
 def _refuse_conflicts(ranges: _Ranges, concepts: list[str], listed: Column) -> None:
@@ -183,12 +168,12 @@ def _refuse_overruns(
     length = lengths[ranges.videos]
     beyond = (ranges.starts >= length) | (ranges.ends > length + _END_SLACK_S)
     if beyond.any():
-        advice = clocks.origin(end, ranges.rows[beyond][0]) or (
+        advice = _timecode_advice(end, ranges.rows[beyond][0], clocks) or (
             "Times are seconds or h:mm:ss from the first frame, and a spreadsheet turns 1:30 into "
             "1:30:00. Write a tape's timecode with its frames, as in 10:00:01:00."
         )
         end.refuse(
-            np.bincount(ranges.rows[beyond], minlength=len(end.values)) > 0,
+            ranges.rows[beyond],
             f"lies beyond the video's end at {length[beyond][0]:.1f} s. {advice}",
         )
 

@@ -6,18 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from hlf.collection import Collection
+from hlf.collection import ABSENT, UNJUDGED, Collection
 from hlf.errors import InputError, suggest
 from hlf.files import user_path
-from hlf.labels import voc
+from hlf.labels.benchmarks import VOC_LISTS, read_ann, read_voc
 from hlf.labels.coco import read_coco
-from hlf.labels.exports import label_files
-from hlf.labels.folders import read_concept_folders
+from hlf.labels.folders import label_files, read_concept_folders
 from hlf.labels.pooling import Traced, pool
 from hlf.labels.ranges import read_range_table
 from hlf.labels.table.header import read_columns
 from hlf.labels.table.images import read_image_table
-from hlf.labels.trecvid import read_ann
 from hlf.media.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_hidden
 from hlf.observer import SILENT, Observer
 from hlf.text import caseless, guesses
@@ -51,36 +49,33 @@ def read_collection(
     if images and not (images := user_path(images)).is_dir():
         raise InputError(f'data.images: "{images}" is not a folder. Check the path.')
 
-    def read_file(path: Path, notes: list[str]) -> list[Traced]:
+    unlisted = ABSENT if blank == "absent" else UNJUDGED
+    notes: list[str] = []
+
+    def read_file(path: Path) -> list[Traced]:
         if path.suffix.lower() == ".ann":
             return [read_ann([path], images or path.parent, notes)]
         if path.suffix.lower() == ".json":
             return [read_coco(path, images, notes)]
         table = read_columns(path, [ignore] if isinstance(ignore, str) else ignore, notes)
-        absent = blank == "absent"
         if "path" in table.reserved:
-            return read_image_table(table, blank_is_absent=absent, images=images)
-        return [
-            read_range_table(
-                table, blank_is_absent=absent, cache=cache, reference=reference, observer=observer
-            )
-        ]
+            return read_image_table(table, unlisted, images)
+        return [read_range_table(table, unlisted, cache, reference, observer)]
 
-    def read(path: Path, notes: list[str]) -> list[Traced]:
+    def read(path: Path) -> list[Traced]:
         if not path.is_dir():
-            return read_file(path, notes)
+            return read_file(path)
         if benchmark := _read_benchmark(path, images, notes):
             return [benchmark]
         if files := label_files(path, notes):
-            return [_in_split(part, split) for f, split in files for part in read_file(f, notes)]
-        return [read_concept_folders(path, cache)]
+            return [_in_split(part, split) for f, split in files for part in read_file(f)]
+        return [read_concept_folders(path, cache, notes)]
 
     parts: list[Traced] = []
-    notes: list[str] = []
     for given in paths:
         earlier = len(notes)
         try:
-            parts += read(_labels_at(given), notes)
+            parts += read(_labels_at(given))
         except PermissionError as error:
             raise InputError(f"Cannot open {error.filename}: {error.strerror}.") from error
         except InputError as error:
@@ -149,14 +144,14 @@ def _labels_at(given: str | Path) -> Path:
 
 def _read_benchmark(folder: Path, images: Path | None, notes: list[str]) -> Traced | None:
     """The labels of a folder that is laid out as VOC's or TRECVID's."""
-    if (folder / voc.LISTS).is_dir():
-        return voc.read_voc(folder, images, notes)
+    if (folder / VOC_LISTS).is_dir():
+        return read_voc(folder, images, notes)
     near = (*folder.glob("*.[aA][nN][nN]"), *folder.glob("*/*.[aA][nN][nN]"))
     if files := sorted(f for f in near if not any(map(is_hidden, f.relative_to(folder).parts))):
         return read_ann(files, images or folder, notes)
-    years = sorted(lists.parents[1] for lists in folder.glob(f"*/{voc.LISTS}"))
+    years = sorted(lists.parents[1] for lists in folder.glob(f"*/{VOC_LISTS}"))
     if len(years) == 1:
-        return voc.read_voc(years[0], images, notes)
+        return read_voc(years[0], images, notes)
     if inner := years or sorted(folder.glob("annotations/*.json")):
         raise InputError(
             f"{folder} holds sets of labels. Name one or more in data.path: "
@@ -167,8 +162,5 @@ def _read_benchmark(folder: Path, images: Path | None, notes: list[str]) -> Trac
 
 def _in_split(part: Traced, split: str) -> Traced:
     """With this split for the keyframes that have none of their own."""
-    if not split:
-        return part
-    keyframes = part.collection.keyframes
-    splits = keyframes["split"].mask(keyframes["split"] == "", split)
-    return Traced(replace(part.collection, keyframes=keyframes.assign(split=splits)), part.where)
+    splits = part.collection.keyframes["split"]
+    return part.assign(split=splits.mask(splits == "", split)) if split else part

@@ -5,6 +5,7 @@
 
 import json
 import os
+import re
 from collections import deque
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
@@ -14,14 +15,25 @@ from pathlib import Path
 
 from hlf.errors import InputError
 from hlf.files import user_path
-from hlf.media.cards import proxies_among, raw_twins_among
-from hlf.media.endings import IMAGE_SUFFIXES, PROXY_SUFFIXES, UNREAD_SUFFIXES, VIDEO_SUFFIXES
+from hlf.media.endings import (
+    IMAGE_SUFFIXES,
+    PROXY_SUFFIXES,
+    RAW_SUFFIXES,
+    UNREAD_SUFFIXES,
+    VIDEO_SUFFIXES,
+)
 
 _ANY_DATA = ".dat"  # which a Video CD's films are called too
 _MEDIA_SUFFIXES = (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, *PROXY_SUFFIXES, *UNREAD_SUFFIXES, _ANY_DATA)
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 RUN_RECORD = "run.json"
 _RUN_PICTURES = ("keyframes", "plots", "recall_precision.png", "by_concept.png")
+# A proxy's folder and stem, and the folders beside that one in which its clip may lie.
+_PROXY_LAYOUTS = (
+    (r"(?:sub|thmbnl)/([^/]+)[st]\d\d", ("clip/",)),  # Sony's M4ROOT and XDROOT
+    (r"(?:icon|proxy)/([^/]+)", ("video/", "avclip/")),  # Panasonic P2
+    (r"prox(?:y|ies)/([^/]+?)(?:_proxy)?", ("",)),  # Blackmagic, and editing programs
+)
 
 
 @dataclass(frozen=True)
@@ -79,7 +91,7 @@ def find_media(inputs: Sequence[str | Path], exclude: Sequence[Path] = ()) -> Me
 def sort_media(files: Sequence[tuple[str, str]], named: Container[str] = ()) -> Media:
     """Sort pairs of a given and an absolute path. What the user ``named`` counts as no copy."""
     absolute, media = [file for _, file in files], Media()
-    proxies, twins = proxies_among(absolute), raw_twins_among(absolute)
+    proxies, twins = _proxies(absolute), _raw_twins(absolute)
     for given, file in files:
         ending = file[file.rfind(".") :].lower()
         if file in proxies and file not in named:
@@ -94,6 +106,31 @@ def sort_media(files: Sequence[tuple[str, str]], named: Container[str] = ()) -> 
         else:
             media.videos.append((given, Path(file)))
     return media
+
+
+def _proxies(files: Sequence[str]) -> set[str]:
+    """The low-resolution copies and thumbnails of clips. Without its clip, a copy is none."""
+    proxies = {file for file in files if file.lower().endswith(PROXY_SUFFIXES)}
+    clips = {_stem(file) for file in files if file.lower().endswith(VIDEO_SUFFIXES)}
+    for file in files if clips else ():
+        root, *last = _stem(file).rsplit("/", 2)
+        for layout, homes in _PROXY_LAYOUTS:
+            copy = re.fullmatch(layout, "/".join(last))
+            if copy and any(f"{root}/{home}{copy[1]}" in clips for home in homes):
+                proxies.add(file)
+    return proxies
+
+
+def _raw_twins(files: Sequence[str]) -> set[str]:
+    """The raw files of photos that the camera also saved developed, under the same name."""
+    raws = {file for file in files if file.lower().endswith(RAW_SUFFIXES)}
+    others = (file for file in files if file not in raws and file.lower().endswith(IMAGE_SUFFIXES))
+    developed = set(map(_stem, others)) if raws else set()
+    return {file for file in raws if _stem(file) in developed}
+
+
+def _stem(file: str) -> str:
+    return file.rpartition(".")[0].lower().replace(os.sep, "/")
 
 
 def is_media(file: str) -> bool:
@@ -132,10 +169,8 @@ def walk(
         if folder in entered:
             continue
         entered.add(folder)
-        for entry in _entries(folder):
+        for entry in visible_entries(folder):
             name = entry.name
-            if is_hidden(name):
-                continue
             if entry.is_symlink():
                 target = os.path.realpath(entry)
                 if os.path.isdir(target):  # noqa: PTH112 - Path.is_dir can raise
@@ -149,21 +184,16 @@ def walk(
     yield from links
 
 
-def made_by_hlf(folder: str | Path) -> tuple[str, ...]:
-    """The names under which a run's folder has pictures that are results, and no one's input."""
+def visible_entries(folder: str | Path) -> list[os.DirEntry[str]]:
+    """In order, without hidden ones, and without a run's pictures, which are no one's input."""
+    results: tuple[str, ...] = ()
     with suppress(OSError, ValueError, TypeError):
-        if {"command", "config", "versions"} <= {
-            *json.loads(Path(folder, RUN_RECORD).read_bytes())
-        }:
-            return _RUN_PICTURES
-    return ()
-
-
-def _entries(folder: str) -> list[os.DirEntry[str]]:
-    results = made_by_hlf(folder)
+        record = json.loads(Path(folder, RUN_RECORD).read_bytes())
+        results = _RUN_PICTURES if {"command", "config", "versions"} <= {*record} else ()
     try:
         with os.scandir(folder) as entries:
-            return sorted((e for e in entries if e.name not in results), key=attrgetter("name"))
+            visible = (e for e in entries if not is_hidden(e.name) and e.name not in results)
+            return sorted(visible, key=attrgetter("name"))
     except OSError as error:
         raise InputError(
             f'Cannot list the folder "{folder}": {error.strerror}. Make it readable or move it.'

@@ -10,12 +10,12 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from hlf.errors import InputError
 from hlf.media import rare_images
 from hlf.media.endings import RAW_SUFFIXES
-from hlf.media.rare_images import Size, Stored, eight_bit
+from hlf.media.rare_images import Header, Size, eight_bit
 from hlf.media.shortage import TOO_HUNGRY, has_room, raise_if_shortage
 
 if TYPE_CHECKING:
@@ -34,15 +34,6 @@ _COMMON = ("JPEG", "PNG", "BMP", "GIF", "PPM")
 _FURTHER = ("WEBP", "TIFF", "AVIF", "JPEG2000")
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
-_TURN_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 _SIDEWAYS = (5, 6, 7, 8)
 
 
@@ -80,36 +71,37 @@ def load_image(path: str | os.PathLike[str], at_least: Size | None = None) -> Im
         at_least: An upright ``(width, height)``. A picture several times this size is shrunk by
             a whole factor, never below it, which for a JPEG saves most of the decoding.
     """
-    with _opened(path) as stored:
-        if at_least and stored.orientation in _SIDEWAYS:
+    with _opened(path) as header:
+        if at_least and header.orientation in _SIDEWAYS:
             at_least = at_least[::-1]
-        image = _opaque(stored.decode(at_least))
+        image = _opaque(header.decode(at_least))
         if at_least:
             factor = min(image.width // at_least[0], image.height // at_least[1])
             image = image.reduce(factor) if factor > 1 else image
-        image = _in_srgb(image, stored.profile)
-        if stored.orientation in _TURN_UPRIGHT:
-            image = image.transpose(_TURN_UPRIGHT[stored.orientation])
-    image.info = {}  # or a copy, once saved, would be turned and converted a second time
+        image = _in_srgb(image, header.profile)
+        image.info = {}  # or a copy, once saved, would be turned and converted a second time
+        if header.orientation != 1:
+            image.getexif()[ExifTags.Base.Orientation] = header.orientation
+            image = ImageOps.exif_transpose(image)
     return image
 
 
 def image_size(path: str | os.PathLike[str]) -> tuple[int, int]:
     """The upright ``(width, height)``, from the header."""
-    with _opened(path) as stored:
-        return stored.size[::-1] if stored.orientation in _SIDEWAYS else stored.size
+    with _opened(path) as header:
+        return header.size[::-1] if header.orientation in _SIDEWAYS else header.size
 
 
 @contextmanager
-def _opened(path: str | os.PathLike[str]) -> Iterator[Stored]:
+def _opened(path: str | os.PathLike[str]) -> Iterator[Header]:
     """Yield the undecoded picture, and report any failure to decode it as UnreadableImage."""
     pixels = 0
     try:
         with open(path, "rb") as file:  # noqa: PTH123 - making a Path would slow small pictures
-            stored = _identify(file)
-            if (pixels := stored.size[0] * stored.size[1]) > MAX_PIXELS:
+            header = _identify(file)
+            if (pixels := header.size[0] * header.size[1]) > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            yield stored
+            yield header
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise UnreadableImage(path, _TOO_LARGE, True) from None
     except Exception as error:  # on damaged data, decoders raise errors of every kind
@@ -130,7 +122,7 @@ def _reason(error: Exception) -> str:
     return said.rstrip(".")
 
 
-def _identify(file: BinaryIO) -> Stored:
+def _identify(file: BinaryIO) -> Header:
     if not (start := file.read(12)):
         raise ValueError("the file is empty")
     with suppress(UnidentifiedImageError):
@@ -140,9 +132,9 @@ def _identify(file: BinaryIO) -> Stored:
         return rare_images.camera_raw(file)
     if start.startswith(_TIFF_STARTS) and (deep := rare_images.deep_tiff(file)):
         return deep
-    if rare_images.is_jpeg_xl(start):
+    if start.startswith(rare_images.JXL_STARTS):
         return rare_images.jpeg_xl(file)
-    if rare_images.is_dpx(start):
+    if start.startswith(rare_images.DPX_STARTS):
         return rare_images.dpx(file)
     # Pillow would take a decoder that there is no memory to load for one that it lacks.
     from PIL import _avif, _webp  # noqa: F401
@@ -157,9 +149,9 @@ def _identify(file: BinaryIO) -> Stored:
     return _by_pillow(Image.open(file, formats=("HEIF",)))
 
 
-def _by_pillow(image: Image.Image) -> Stored:
+def _by_pillow(image: Image.Image) -> Header:
     profile = image.info.get("icc_profile")
-    return Stored(image.size, partial(_decoded, image), _orientation(image), profile)
+    return Header(image.size, partial(_decoded, image), _orientation(image), profile)
 
 
 def _decoded(image: Image.Image, at_least: Size | None) -> Image.Image:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from hlf.media.colour import rgb_of
+from hlf.media.video.colour import rgb_of
 
 if TYPE_CHECKING:
     from tifffile import TiffPage
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Size = tuple[int, int]
 
 _JXL_BOX = b"\0\0\0\x0cJXL "
+JXL_STARTS, DPX_STARTS = (b"\xff\x0a", _JXL_BOX), (b"SDPX", b"XPDS")
 _JXL_RATIOS = ((1, 1), (12, 10), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1))
 _ROWS_AT_ONCE = 256
 # By TIFF's photometric interpretation. Any further samples are alpha, or infrared and the like.
@@ -31,8 +32,8 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
-class Stored:
-    """A picture of which only the header has been read.
+class Header:
+    """What is known of a picture before it is decoded.
 
     Attributes:
         decode: Gives 8-bit pixels. It may shrink them, but not below the size that it is given.
@@ -60,7 +61,7 @@ def eight_bit(values: NDArray[Any], bits: int | None = None) -> NDArray[np.uint8
     return scaled
 
 
-def deep_tiff(file: BinaryIO) -> Stored | None:
+def deep_tiff(file: BinaryIO) -> Header | None:
     """None for a TIFF of up to 8 bits a sample, which is Pillow's to read."""
     from tifffile import TiffFile
 
@@ -71,7 +72,7 @@ def deep_tiff(file: BinaryIO) -> Stored | None:
     if np.max(page.bitspersample) <= 8 or page.photometric not in _TIFF_MODES:
         return None
     size, orientation = (page.imagewidth, page.imagelength), page.tags.valueof("Orientation", 1)
-    return Stored(size, lambda _: _tiff_picture(page), int(orientation), page.iccprofile)
+    return Header(size, lambda _: _tiff_picture(page), int(orientation), page.iccprofile)
 
 
 def _tiff_picture(page: TiffPage) -> Image.Image:
@@ -92,7 +93,7 @@ def _tiff_picture(page: TiffPage) -> Image.Image:
     return picture.convert(mode.upper()) if mode.endswith("a") else picture
 
 
-def deep_jpeg_2000(file: BinaryIO, image: Image.Image) -> Stored | None:
+def deep_jpeg_2000(file: BinaryIO, image: Image.Image) -> Header | None:
     """None unless it has deep colour, in which Pillow rounds the brightest values over to black."""
     from imagecodecs import jpeg2k_decode
 
@@ -106,10 +107,10 @@ def deep_jpeg_2000(file: BinaryIO, image: Image.Image) -> Stored | None:
     def decode(_: Size | None) -> Image.Image:
         return _picture(eight_bit(jpeg2k_decode(content, numthreads=1), depth))
 
-    return Stored(image.size, decode, profile=image.info.get("icc_profile"))
+    return Header(image.size, decode, profile=image.info.get("icc_profile"))
 
 
-def camera_raw(file: BinaryIO) -> Stored:
+def camera_raw(file: BinaryIO) -> Header:
     """Developed by LibRaw with the camera's white balance."""
     import rawpy
 
@@ -130,14 +131,10 @@ def camera_raw(file: BinaryIO) -> Stored:
             )
         return _picture(pixels)
 
-    return Stored((width, height), decode, orientation)
+    return Header((width, height), decode, orientation)
 
 
-def is_jpeg_xl(start: bytes) -> bool:
-    return start.startswith((b"\xff\x0a", _JXL_BOX))
-
-
-def jpeg_xl(file: BinaryIO) -> Stored:
+def jpeg_xl(file: BinaryIO) -> Header:
     from imagecodecs import jpegxl_decode
 
     content = file.read()
@@ -146,7 +143,7 @@ def jpeg_xl(file: BinaryIO) -> Stored:
     def decode(_: Size | None) -> Image.Image:
         return _picture(eight_bit(jpegxl_decode(content, 0, keeporientation=True, numthreads=1)))
 
-    return Stored(size, decode, orientation)
+    return Header(size, decode, orientation)
 
 
 def _jpeg_xl_header(content: bytes) -> tuple[Size, int]:
@@ -173,11 +170,7 @@ def _jpeg_xl_header(content: bytes) -> tuple[Size, int]:
     return (width, height), take(3) + 1 if has_extras else 1
 
 
-def is_dpx(start: bytes) -> bool:
-    return start.startswith((b"SDPX", b"XPDS"))
-
-
-def dpx(file: BinaryIO) -> Stored:
+def dpx(file: BinaryIO) -> Header:
     """The code values as they are, so a scan in log density looks flat, as in other viewers."""
     import av
 
@@ -189,7 +182,7 @@ def dpx(file: BinaryIO) -> Stored:
         (frame,) = av.CodecContext.create("dpx", "r").decode(av.Packet(content))
         return _picture(rgb_of(frame))
 
-    return Stored((width, height), decode)
+    return Header((width, height), decode)
 
 
 def _picture(pixels: NDArray[np.uint8]) -> Image.Image:

@@ -8,10 +8,13 @@ from hypothesis import strategies as st
 
 from hlf.errors import InputError
 from hlf.files import write_csv
-from hlf.labels import text_files
-from hlf.labels.table import sheets
-from hlf.labels.table.sheets import read_sheet
+from hlf.labels.table import sheets, workbooks
+from hlf.text import SizeLimit
 from tests.labels.label_files import write
+
+
+def read_sheet(path):
+    return sheets.read_sheet(path, [])
 
 
 def workbook(path, **pages):
@@ -34,7 +37,7 @@ def test_tables_as_spreadsheets_save_them(tmp_path, delimiter, newline):
         4: {"Path": "é (1).jpg", "sky": "1"},
         6: {"Path": "007", "sky": ""},
     }
-    assert (sheet.title, sheet.delimiter) == ([["Video", "", ""], []], delimiter)
+    assert (sheet.header_at, sheet.delimiter) == (2, delimiter)
 
 
 @given(st.lists(st.text("=+-@'\",;\n a0é", min_size=1).map(str.strip).filter(bool), min_size=2))
@@ -134,14 +137,14 @@ def test_unreadable_tables_say_why(tmp_path, name, content, message):
 
 def test_a_huge_file_is_refused_by_its_size(tmp_path):
     with (tmp_path / "t.csv").open("wb") as file:
-        file.truncate(text_files.MAX_BYTES + 1)
+        file.truncate(10**9 + 1)
     with pytest.raises(InputError, match="limit of 1,000 MB"):
         read_sheet(tmp_path / "t.csv")
 
 
 def test_a_workbook_is_measured_unpacked(tmp_path, monkeypatch):
     path = workbook(tmp_path / "t.xlsx", labels=[["path", "sky"], ["a" * 30_000, 1]])
-    monkeypatch.setattr(text_files, "MAX_BYTES", 2 * path.stat().st_size)
+    monkeypatch.setattr(workbooks, "LABEL_LIMIT", SizeLimit(2 * path.stat().st_size, ""))
     with pytest.raises(InputError, match="over the limit"):
         read_sheet(path)
 

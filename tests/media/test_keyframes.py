@@ -7,9 +7,8 @@ import pytest
 from PIL import Image
 
 from hlf.media.shots.keyframes import save_keyframes
-from hlf.media.video.bars import without_bars
 from hlf.media.video.decoding import Video
-from hlf.media.video.pictures import displayed
+from hlf.media.video.pictures import displayed, without_bars
 from tests.media.videos import hold, scene, slide_show, write_video
 
 PICTURE = scene(0)

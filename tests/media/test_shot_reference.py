@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from hlf.errors import InputError
-from hlf.media.shots.reference import MAX_REFERENCE_BYTES, GivenShot, ShotReference
+from hlf.media.shots.reference import GivenShot, ShotReference
 
 COLLECTION = """<?xml version"1.0" encoding="UTF-8">
 <VideoFileList><VideoFile><id>93</id><filename>BG_1.mpg</filename></VideoFile></VideoFileList>"""
@@ -95,7 +95,7 @@ def test_a_malformed_reference_is_reported(tmp_path, name, text, message):
 
 def test_an_oversized_file_is_refused(tmp_path):
     with (tmp_path / "BG_1.mp7.xml").open("wb") as file:
-        file.truncate(MAX_REFERENCE_BYTES + 1)
+        file.truncate(64 * 2**20 + 1)
     with pytest.raises(InputError, match="64 MiB"):
         shots(tmp_path, {})
 

@@ -5,7 +5,7 @@ import av
 import numpy as np
 import pytest
 
-from hlf.media.timecode import Clock, Counting, Timecode, read_clock
+from hlf.media.video.timecode import Clock, Timecode, read_clock
 
 NTSC = Fraction(30000, 1001)
 
@@ -17,8 +17,8 @@ def test_drop_frame_numbers_equal_those_found_by_counting(rate, per_second, skip
         for minute, second, frame in product(range(12), range(60), range(per_second))
         if minute % 10 == 0 or second or frame >= skipped
     ]
-    counting = Counting(rate, drop_frame=True)
-    assert [counting.number(label) for label in labels] == list(range(len(labels)))
+    clock = Clock(rate, Timecode(drop_frame=True))
+    assert [clock.time_s(label) * rate for label in labels] == list(range(len(labels)))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 from hlf.collection import Collection
 from hlf.extraction.videos.spoken import add_transcripts
-from hlf.media.subtitles import find_subtitles
+from hlf.media.video.subtitles import find_subtitles
 from tests.media.videos import hold, scene, write_video
 
 SRT = "1\r\n00:00:00,000 --> 00:00:04,000\r\n<i>snow café</i>\r\nR&D road\r\n\r\n"

@@ -10,8 +10,7 @@ import pandas as pd
 
 from hlf.collection import Collection
 from hlf.errors import InputError
-from hlf.media.subtitles import embedded_cues, find_subtitles, read_cues
-from hlf.media.transcripts import Transcript
+from hlf.media.video.subtitles import Transcript, embedded_cues, find_subtitles, read_cues
 
 
 def add_transcripts(collection: Collection, links: Mapping[Path, Path] | None = None) -> Collection:

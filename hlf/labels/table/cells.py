@@ -88,10 +88,10 @@ class Column:
     def where(self, position: int) -> str:
         return f"{self.table}, row {self.cells.index[position]}"
 
-    def refuse(self, wrong: NDArray[np.bool_], problem: str) -> None:
-        """Raise an error that names the first wrong cell, if there is any."""
-        if wrong.any():
-            first, others = int(wrong.argmax()), int(wrong.sum()) - 1
+    def refuse(self, wrong: NDArray[Any] | list[int], problem: str) -> None:
+        """Raise an error that names the first cell that a mask or positions select, if any."""
+        if len(positions := np.unique(np.arange(len(self.values))[wrong])):
+            first, others = positions[0], len(positions) - 1
             cell = f'"{self.values[first][:80]}"' if self.values[first] else "a blank cell"
             more = f" Other rows with this fault: {others:,}." if others else ""
             raise InputError(f'{self.where(first)}, column "{self.name}": {cell} {problem}{more}')
@@ -102,13 +102,9 @@ class Column:
         return np.array([meaning(cell) for cell in distinct], dtype=dtype)[codes]
 
     @cached_property
-    def _plain(self) -> list[str]:
-        return [plain(cell) for cell in self._distinct[1]]
-
-    @cached_property
     def words(self) -> dict[str, int]:
         """The state that each distinct cell stands for, by its plain text."""
-        words = {word: _label(word) for word in self._plain}
+        words = {word: _label(word) for word in map(plain, self._distinct[1])}
         for initial, opposites in _INITIALS.items():
             if initial in words and not words.keys().isdisjoint(opposites):
                 says_yes = (word for word, state in words.items() if state == PRESENT)
@@ -118,7 +114,7 @@ class Column:
 
     @cached_property
     def states(self) -> NDArray[np.int8]:
-        return np.array([*map(self.words.get, self._plain)], np.int8)[self._distinct[0]]
+        return self.map(lambda cell: self.words[plain(cell)], np.int8)
 
     def holding(self, word: str) -> NDArray[np.bool_]:
         return self.map(lambda cell: plain(cell) == word, bool)
@@ -133,13 +129,11 @@ class Column:
         self.refuse((splits == "") & (self.values != ""), "is no split. Write train, val or test.")
         return splits
 
-    def seconds(
-        self, read_otherwise: NDArray[np.bool_] | np.bool_ = np.False_
-    ) -> NDArray[np.float64]:
-        """NaN for blank cells, and for those that the caller can read otherwise."""
+    def seconds(self, skip: NDArray[np.bool_] | np.bool_ = np.False_) -> NDArray[np.float64]:
+        """NaN for blank cells, and for those to ``skip``."""
         seconds = self.map(self._seconds, float)
         self.refuse(
-            ~((seconds >= 0) & (seconds < np.inf)) & (self.values != "") & ~read_otherwise,
+            ~((seconds >= 0) & (seconds < np.inf)) & (self.values != "") & ~skip,
             "is no clear time. Write seconds, such as 83.5, or h:mm:ss, such as 0:01:23.5.",
         )
         return seconds

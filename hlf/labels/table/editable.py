@@ -13,8 +13,7 @@ from hlf.errors import InputError
 from hlf.files import guard_cell, replacing
 from hlf.labels.table.cells import heading
 from hlf.labels.table.sheets import parse_csv
-from hlf.labels.text_files import read_bytes
-from hlf.text import SAVE_AS_UTF8, decode
+from hlf.text import SAVE_AS_UTF8, decode, read_bytes
 
 SETTLE_S = 0.5  # a file that changed this recently may be in the middle of being saved
 
@@ -43,7 +42,7 @@ class EditableTable:
         sheet = parse_csv(path, self._text)
         self._delimiter = sheet.delimiter
         self._records, self._ends = _split(self._text, sheet.delimiter)
-        self._header_at = len(sheet.title)
+        self._header_at = sheet.header_at
         self._rows_at = [number - 1 for number in sheet.cells.index]
         self._columns_at = list(sheet.columns_at)
         self.header: list[str] = list(sheet.cells.columns)

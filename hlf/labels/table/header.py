@@ -35,38 +35,30 @@ class Table:
     """
 
     path: Path
+    notes: list[str]
     reserved: dict[str, Column] = field(default_factory=dict)
     concepts: list[Column] = field(default_factory=list)
     names: Column | None = None
     label: Column | None = None
-    notes: list[str] = field(default_factory=list)
 
-    def without_blank(self, key: str) -> "Table":
-        """Leave out the rows that are blank in a reserved column. They may hold no labels."""
-        subject = self.reserved[key]
-        blank = subject.values == ""
-        if not blank.any():
-            return self
-        for column in filter(None, [*self.concepts, self.names]):
-            subject.refuse(
-                blank & (column.values != ""), "names no file, but the row has labels. Fill it in."
-            )
-        if "start" in self.reserved:
-            timed = self.reserved["start"].values != ""
-            subject.refuse(blank & timed, "names no file, but the row has times. Fill it in.")
+    def drop_rows_without(self, subject: Column) -> None:
+        """Leave out the rows that name no file. They may hold no labels."""
+        if not (blank := subject.values == "").any():
+            return
+        filled = [(column, "labels") for column in (*self.concepts, self.names)]
+        for column, what in [*filled, (self.reserved.get("start"), "times")]:
+            if column:
+                wrong = blank & (column.values != "")
+                subject.refuse(wrong, f"names no file, but the row has {what}. Fill it in.")
         if blank.all():
             raise InputError(f'{self.path} names no file. Fill in its column "{subject.name}".')
 
         def kept(column: Column) -> Column:
             return replace(column, cells=column.cells[~blank])
 
-        return replace(
-            self,
-            reserved={name: kept(column) for name, column in self.reserved.items()},
-            concepts=[kept(column) for column in self.concepts],
-            names=self.names and kept(self.names),
-            label=self.label and kept(self.label),
-        )
+        self.reserved = {name: kept(column) for name, column in self.reserved.items()}
+        self.concepts = [kept(column) for column in self.concepts]
+        self.names, self.label = self.names and kept(self.names), self.label and kept(self.label)
 
     def named_labels(self) -> tuple[NDArray[np.intp], list[str], NDArray[np.int8]]:
         """The position, concept and label of each mention in the column of names."""
@@ -91,7 +83,7 @@ def read_columns(path: Path, ignore: Sequence[str], notes: list[str]) -> Table:
         for name, cells in sheet.cells.items()
         if caseless(str(name)) not in ignored
     ]
-    table = Table(path)
+    table = Table(path, notes)
     if not has_own_headings(sheet.cells.columns) and (paths := _take(columns, PATH_HEADINGS)):
         table.reserved["path"] = paths
     headings = {caseless(column.name) for column in columns}
@@ -109,7 +101,8 @@ def read_columns(path: Path, ignore: Sequence[str], notes: list[str]) -> Table:
             raise _repeated(column)
 
     table.names = _take(others, _TAGS)
-    if of_images and table.names and _only_labels(table.names):  # a concept that is called "tag"
+    labels, unknown = table.names.count_labels() if of_images and table.names else (0, 0)
+    if labels and not unknown:  # a concept that is called "tag"
         others, table.names = [c for c in columns if c in others or c is table.names], None
     one_per_row = not of_images or (
         table.names and caseless(table.names.name) in ("concept", "tag")
@@ -135,7 +128,8 @@ def read_columns(path: Path, ignore: Sequence[str], notes: list[str]) -> Table:
             'column of 1 and 0 for each concept, or a column "tags" with cells like "sky; road".'
         )
     if others:
-        table.notes.append(f"{path}: columns left out, as they hold notes, not labels: {left_out}.")
+        notes.append(f"{path}: columns left out, as they hold notes, not labels: {left_out}.")
+    table.drop_rows_without(table.reserved["path" if of_images else "video"])
     return table
 
 
@@ -150,21 +144,16 @@ def _take(columns: list[Column], names: Sequence[str]) -> Column | None:
     return None
 
 
-def _only_labels(column: Column) -> bool:
-    labels, strangers = column.count_labels()
-    return labels > 0 and not strangers
-
-
 def _holds_labels(column: Column) -> bool:
     """Labels with a few typos are still labels, and the typos will be reported."""
-    labels, strangers = column.count_labels()
+    labels, unknown = column.count_labels()
     if caseless(column.name) in _NOTES:
         return labels == len(column.values)
     if not column.name:
-        if labels > 2 and not strangers:
+        if labels > 2 and not unknown:
             column.refuse(column.values != "", "stands under no heading. Name the concept.")
         return False
-    return labels >= strangers
+    return labels >= unknown
 
 
 def _refuse_unread_labels(columns: Sequence[Column]) -> None:

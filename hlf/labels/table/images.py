@@ -1,7 +1,6 @@
 """Label tables that name images: a column per concept, a column of tags, or the long form."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,39 +11,13 @@ from hlf.collection import ABSENT, PRESENT, UNJUDGED, Collection, number_distinc
 from hlf.errors import InputError
 from hlf.labels.locating import locate, locate_moved, require_found
 from hlf.labels.pooling import Judgments, Traced, merge_details, merge_labels, merge_picked
-from hlf.labels.table.cells import BLANK, Column, number_concepts, read_labels
+from hlf.labels.table.cells import BLANK, number_concepts, read_labels
 from hlf.labels.table.header import Table
 from hlf.media.folders import VIDEO_SUFFIXES
 
 
-@dataclass(frozen=True)
-class _Rows:
-    """The table's rows, with the number of the keyframe that each names."""
-
-    table: Table
-    paths: Column
-    picked: NDArray[np.bool_]
-    groups: NDArray[np.intp]
-    keyframes: dict[str, NDArray[Any]]
-    blank_is_absent: bool
-
-    def any_of_keyframe(self, rows: NDArray[Any]) -> NDArray[np.bool_]:
-        return np.bincount(self.groups[rows], minlength=len(self.keyframes["file"])) > 0
-
-    def collect(
-        self, concepts: list[str], labels: NDArray[np.int8], picked: NDArray[np.bool_]
-    ) -> Collection:
-        if self.blank_is_absent:  # but among marks, a blank is what nobody looked at
-            labels[(labels == BLANK) & self.any_of_keyframe(~self.picked)[:, None]] = ABSENT
-        columns = {**self.keyframes, "picked": picked}
-        return Collection.of(
-            columns, concepts, np.maximum(labels, UNJUDGED), notes=self.table.notes
-        )
-
-
-def read_image_table(table: Table, *, blank_is_absent: bool, images: Path | None) -> list[Traced]:
+def read_image_table(table: Table, unlisted: int, images: Path | None) -> list[Traced]:
     """A collection for the table's concept columns and one for the concepts that cells name."""
-    table = table.without_blank("path")
     paths = table.reserved["path"]
     details = _details(table)
     files = locate(paths.values, [table.path.parent, *filter(None, [images])])
@@ -57,13 +30,19 @@ def read_image_table(table: Table, *, blank_is_absent: bool, images: Path | None
     picked = np.zeros(len(files), dtype=bool)
     if "picked" in table.reserved:
         picked = read_labels([table.reserved["picked"]], [])[:, 0] == PRESENT
-    rows = _Rows(table, paths, picked, groups, keyframes, blank_is_absent)
-    parts = [_concept_columns(rows)] if table.concepts else []
+    parts = [_concept_columns(table, keyframes, groups, picked)] if table.concepts else []
     if table.names and any(cell.strip(";|,\n ") for cell in table.names.values):
-        parts.append(_named_concepts(rows))
+        parts.append(_named_concepts(table, keyframes, groups, picked))
     if not parts:
         raise InputError(f"{table.path} names no concept. Fill in its labels first.")
+    fair = _any_of_group(groups, ~picked)[:, None]  # among marks, a blank was never looked at
+    for labels in (part.collection.labels for part in parts):
+        np.copyto(labels, np.where(fair, unlisted, UNJUDGED), where=labels == BLANK)
     return parts
+
+
+def _any_of_group(groups: NDArray[np.intp], rows: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.bincount(groups[rows], minlength=groups.max() + 1) > 0
 
 
 def _details(table: Table) -> dict[str, NDArray[Any]]:
@@ -95,33 +74,35 @@ def _details(table: Table) -> dict[str, NDArray[Any]]:
     return details
 
 
-def _concept_columns(rows: _Rows) -> Traced:
-    concepts = [column.name for column in rows.table.concepts]
-    by_row = read_labels(rows.table.concepts, rows.table.notes)
-    paths, groups = rows.paths, rows.groups
+def _concept_columns(
+    table: Table, keyframes: dict[str, Any], groups: NDArray[np.intp], picked: NDArray[np.bool_]
+) -> Traced:
+    paths, concepts = table.reserved["path"], [column.name for column in table.concepts]
+    by_row = read_labels(table.concepts, table.notes)
     labels = merge_labels(by_row, groups, paths.values, concepts, lambda row, _: paths.where(row))
-    picked = merge_picked(rows.picked, by_row, groups, labels)
+    columns = keyframes | {"picked": merge_picked(picked, by_row, groups, labels)}
 
     def origin(keyframe: int, concept: int) -> str:
         own = np.flatnonzero(groups == keyframe)
         return paths.where(own[by_row[own, concept].argmax()])
 
-    return Traced(rows.collect(concepts, labels, picked), origin)
+    return Traced(Collection.of(columns, concepts, labels), origin)
 
 
-def _named_concepts(rows: _Rows) -> Traced:
-    positions, names, said = rows.table.named_labels()
+def _named_concepts(
+    table: Table, keyframes: dict[str, Any], groups: NDArray[np.intp], picked: NDArray[np.bool_]
+) -> Traced:
+    paths, (positions, names, said) = table.reserved["path"], table.named_labels()
     codes, concepts = number_concepts(names)
-    judgments = Judgments(
-        rows.groups[positions], codes, said, lambda i: rows.paths.where(positions[i])
-    )
-    labels = judgments.table(rows.keyframes["path"], concepts)
-    if not rows.table.label:
-        labels[rows.any_of_keyframe(positions)[:, None] & (labels == BLANK)] = ABSENT
+    judgments = Judgments(groups[positions], codes, said, lambda i: paths.where(positions[i]))
+    labels = judgments.table(keyframes["path"], concepts, unlisted=BLANK)
+    if not table.label:
+        labels[_any_of_group(groups, positions)[:, None] & (labels == BLANK)] = ABSENT
+    columns = keyframes | {"picked": _any_of_group(groups, picked)}
 
     def origin(keyframe: int, concept: int) -> str:
         if keyframe in judgments.keyframes:
             return judgments.origin(keyframe, concept)
-        return rows.paths.where(int((rows.groups == keyframe).argmax()))
+        return paths.where(int((groups == keyframe).argmax()))
 
-    return Traced(rows.collect(concepts, labels, rows.any_of_keyframe(rows.picked)), origin)
+    return Traced(Collection.of(columns, concepts, labels), origin)

@@ -3,7 +3,7 @@
 import csv
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -15,8 +15,8 @@ import pandas as pd
 from hlf.errors import InputError
 from hlf.files import unguard_cell
 from hlf.labels.table.cells import heading
-from hlf.labels.table.workbooks import open_workbook
-from hlf.labels.text_files import read_text
+from hlf.labels.table.workbooks import merged_cells, open_workbook, rows_of
+from hlf.text import read_text
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 MAX_ROWS, MAX_CELLS = 20_000_000, 200_000_000
@@ -35,27 +35,24 @@ class Sheet:
     Attributes:
         cells: Stripped strings, indexed by the row numbers that a spreadsheet shows. Empty rows
             are left out. Columns are named as in the file, so a name may be blank or repeated.
-        title: The rows above the header.
+        header_at: The number of rows above the header.
         delimiter: Between the cells of a text file; a comma for a workbook.
         columns_at: Each column's position in the file. Empty ones without a name are left out.
     """
 
     cells: pd.DataFrame
-    title: list[list[str]]
+    header_at: int
     delimiter: str
     columns_at: list[int]
 
 
-def read_sheet(path: Path, notes: list[str] | None = None) -> Sheet:
-    """Read the table whose header names ``path``, or ``video`` and ``start``.
-
-    An encoding other than UTF-8 is named in ``notes``.
-    """
+def read_sheet(path: Path, notes: list[str]) -> Sheet:
+    """Read the table whose header names ``path``, or ``video`` and ``start``."""
     if path.suffix.lower() in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"{path}: hlf does not read {path.suffix}. Save it as .xlsx or CSV UTF-8.")
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         return _read_workbook(path)
-    return parse_csv(path, read_text(path, [] if notes is None else notes))
+    return parse_csv(path, read_text(path, notes))
 
 
 def parse_csv(path: Path, text: str) -> Sheet:
@@ -69,7 +66,7 @@ def parse_csv(path: Path, text: str) -> Sheet:
                 lines[:_HEADER_WITHIN_ROWS], delimiter=delimiter, skipinitialspace=True
             )
             if _header_position(list(top)) is not None and (
-                sheet := _tabulate(path, _csv_rows(path, lines, delimiter), delimiter, ragged=False)
+                sheet := _tabulate(path, _csv_rows(path, lines, delimiter), delimiter)
             ):
                 return sheet
     raise _no_header(path)
@@ -77,24 +74,18 @@ def parse_csv(path: Path, text: str) -> Sheet:
 
 def has_own_headings(row: Iterable[str]) -> bool:
     """Whether this is a header in hlf's words, beside which "file" or "image" is just a column."""
-    names = _headings(row)
+    names = set(map(heading, row)) - {""}
     ranges = "video" in names and not names.isdisjoint(("start", "start_s"))
     return ranges or ("path" in names and len(names) > 1)
 
 
-def _headings(row: Iterable[str]) -> set[str]:
-    return set(map(heading, row)) - {""}
-
-
 def _header_position(top: list[list[str]]) -> int | None:
-    own = (at for at, row in enumerate(top) if has_own_headings(row))
-    foreign = (
-        at
-        for name in PATH_HEADINGS
-        for at, names in enumerate(map(_headings, top))
-        if name in names and len(names) > 1
-    )
-    return next(chain(own, foreign), None)
+    for at, row in enumerate(top):
+        if has_own_headings(row):
+            return at
+    rows = [set(map(heading, row)) - {""} for row in top]
+    named = (at for name in PATH_HEADINGS for at, row in enumerate(rows) if {name} < row)
+    return next(named, None)
 
 
 def _csv_rows(path: Path, lines: list[str], delimiter: str) -> Iterator[list[str]]:
@@ -114,12 +105,9 @@ def _csv_rows(path: Path, lines: list[str], delimiter: str) -> Iterator[list[str
 
 
 def _read_workbook(path: Path) -> Sheet:
-    with open_workbook(path) as pages:
-        tables = {
-            page.name: sheet
-            for page in pages
-            if (sheet := _tabulate(path, page.rows(), ",", ragged=True, merged=page.merged))
-        }
+    with open_workbook(path) as worksheets:
+        read = {w.title: _tabulate(path, rows_of(w), ",", merged_cells(w)) for w in worksheets}
+    tables = {name: sheet for name, sheet in read.items() if sheet}
     own = {name: sheet for name, sheet in tables.items() if has_own_headings(sheet.cells.columns)}
     tables = own or tables
     if not tables:
@@ -136,11 +124,9 @@ def _tabulate(
     path: Path,
     rows: Iterator[list[str]],
     delimiter: str,
-    *,
-    ragged: bool,
-    merged: Callable[[], list[tuple[int, int, int, int]]] = list,
+    merged: Iterable[tuple[int, int, int, int]] | None = None,
 ) -> Sheet | None:
-    """``ragged`` allows cells beyond the header, which in text mean an unquoted delimiter."""
+    """Only a workbook has ``merged``. In text, cells beyond the header mean a missing quote."""
     top = list(islice(rows, _HEADER_WITHIN_ROWS))
     position = _header_position(top)
     if position is None:
@@ -155,7 +141,7 @@ def _tabulate(
             continue
         while len(row) > width and not row[-1].strip():
             row.pop()
-        if len(row) > width and not ragged:
+        if len(row) > width and merged is None:
             raise InputError(
                 f"{path}, row {number} has {len(row)} cells, but the header has {width}. Name "
                 f'every column, and put quotes around a cell that holds "{delimiter}".'
@@ -172,7 +158,7 @@ def _tabulate(
     if blocks:
         widened = [np.pad(b, ((0, 0), (0, width - b.shape[1])), constant_values="") for b in blocks]
         values = np.concatenate([*widened, values])
-    for left, first, right, last in merged():  # only the first of their cells holds the value
+    for left, first, right, last in merged or ():  # only the first of their cells holds the value
         low, high = bisect_left(numbers, first), bisect_right(numbers, last)
         if low < high and numbers[low] == first and left <= width:
             values[low:high, left - 1 : right] = values[low, left - 1]
@@ -180,8 +166,7 @@ def _tabulate(
     names = pd.Index(header, dtype=object)
     cells = pd.DataFrame(values, index=np.array(numbers, int), columns=names, dtype=object)
     used = [i for i, name in enumerate(header) if name or values[:, i].any()]
-    title = [[unguard_cell(cell) for cell in row] for row in top[:position]]
-    return Sheet(cells if len(used) == width else cells.iloc[:, used], title, delimiter, used)
+    return Sheet(cells if len(used) == width else cells.iloc[:, used], position, delimiter, used)
 
 
 def _no_header(path: Path) -> InputError:

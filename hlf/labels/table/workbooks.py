@@ -6,58 +6,49 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from hlf.errors import InputError
-from hlf.labels.text_files import check_size
+from hlf.text import LABEL_LIMIT
 
 _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)["']\s*(?:/>|></)""")
 
 
-@dataclass(frozen=True)
-class Page:
-    """A visible sheet of an open workbook."""
-
-    _sheet: Any
-
-    @property
-    def name(self) -> str:
-        return str(self._sheet.title)
-
-    def rows(self) -> Iterator[list[str]]:
-        self._sheet.reset_dimensions()  # some programs state them wrongly
-        return (list(map(_as_text, row)) for row in self._sheet.iter_rows())
-
-    def merged(self) -> list[tuple[int, int, int, int]]:
-        """The left, top, right and bottom of each merged cell, counted from 1."""
-        from openpyxl.utils import range_boundaries
-
-        # openpyxl lists these only if it keeps an object for every cell, which takes gigabytes.
-        with self._sheet._get_source() as xml:
-            return [range_boundaries(area.decode()) for area in _MERGED.findall(xml.read())]
-
-
 @contextmanager
-def open_workbook(path: Path) -> Iterator[list[Page]]:
+def open_workbook(path: Path) -> Iterator[list[Any]]:
+    """Yield the visible worksheets."""
     import openpyxl
 
     try:
         with zipfile.ZipFile(path) as archive:
-            check_size(path, sum(member.file_size for member in archive.infolist()))
+            LABEL_LIMIT.check(path, sum(member.file_size for member in archive.infolist()))
         with (
             warnings.catch_warnings(action="ignore", category=UserWarning),  # about styles
             closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as workbook,
         ):
-            yield [Page(sheet) for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
+            yield [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
     except (InputError, MemoryError):
         raise
     except Exception as error:  # the zip and XML layers raise errors of every kind
         raise InputError(
             f"Cannot read {path} as a workbook: {error}. Save it again as .xlsx or CSV UTF-8."
         ) from error
+
+
+def rows_of(worksheet: Any) -> Iterator[list[str]]:
+    worksheet.reset_dimensions()  # some programs state them wrongly
+    return (list(map(_as_text, row)) for row in worksheet.iter_rows())
+
+
+def merged_cells(worksheet: Any) -> Iterator[tuple[int, int, int, int]]:
+    """The left, top, right and bottom of each, counted from 1."""
+    from openpyxl.utils import range_boundaries
+
+    # openpyxl lists these only if it keeps an object for every cell, which takes gigabytes.
+    with worksheet._get_source() as xml:
+        yield from (range_boundaries(area.decode()) for area in _MERGED.findall(xml.read()))
 
 
 def _as_text(cell: Any) -> str:

@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hlf.media.colour import SCALER_MATRICES, UNSPECIFIED
+from hlf.media.shots.chunk import Chunk, Transition
 from hlf.media.shots.cuts import find_cuts
 from hlf.media.shots.dissolves import LONGEST_DISSOLVE_S, find_dissolves
-from hlf.media.shots.likeness import HEIGHT, THUMBNAIL_BYTES, WIDTH, Thumbnails
-from hlf.media.shots.stretch import Stretch, Transition
+from hlf.media.shots.similarity import HEIGHT, THUMBNAIL_BYTES, WIDTH, Thumbnails
+from hlf.media.video.colour import SCALER_MATRICES, UNSPECIFIED
 from hlf.media.video.decoding import LARGE_FRAME, SkimError, Video
 
 if TYPE_CHECKING:
     from av import VideoFrame
 
-_STRETCH = 1400  # frames in memory at once
+_CHUNK_FRAMES = 1400  # frames in memory at once
 _SHORTEST_SHOT_S = 0.2
 _LONGEST_BLANK_S = 2.0  # within a fade; a longer blank is a shot of its own
 
@@ -57,43 +57,43 @@ def scan_shots(video: Video) -> tuple[list[Shot], list[tuple[float, float]]]:
 def _scan(video: Video, *, skim: bool) -> tuple[list[Shot], list[tuple[float, float]]]:
     transitions: list[Transition] = []
     flashes: list[tuple[float, float]] = []
-    for stretch, from_s, to_s in _stretches(video, skim):
-        # Two stretches may place a dissolve at their seam differently. Joining mends that.
-        transitions += [t for t in stretch.transitions if t.end_s >= from_s and t.start_s < to_s]
-        flashes += [flash for flash in stretch.flashes if from_s <= flash[0] < to_s]
-        del stretch  # before the next is made
+    for chunk, from_s, to_s in _chunks(video, skim):
+        # Two chunks may place a dissolve at their seam differently. Joining mends that.
+        transitions += [t for t in chunk.transitions if t.end_s >= from_s and t.start_s < to_s]
+        flashes += [flash for flash in chunk.flashes if from_s <= flash[0] < to_s]
+        del chunk  # before the next is made
     middles = [t.middle_s for t in _joined(transitions) if not _opens_or_closes(t, video.end_s)]
     starts = sorted({0.0, *(video.times[video.frame_at(middle_s)] for middle_s in middles)})
     return [Shot(*span) for span in pairwise([*starts, video.end_s])], flashes
 
 
-def _stretches(video: Video, skim: bool) -> Iterator[tuple[Stretch, float, float]]:
-    """Yield overlapping stretches, each with the span of time for which it has full context."""
+def _chunks(video: Video, skim: bool) -> Iterator[tuple[Chunk, float, float]]:
+    """Yield overlapping chunks, each with the span of time for which it has full context."""
     shrink = _shrinker()
-    thumbnails = np.empty((_STRETCH, THUMBNAIL_BYTES), np.uint8)
-    skipped = np.zeros(_STRETCH, bool)  # such a frame repeats the thumbnail before it
+    thumbnails = np.empty((_CHUNK_FRAMES, THUMBNAIL_BYTES), np.uint8)
+    skipped = np.zeros(_CHUNK_FRAMES, bool)  # such a frame repeats the thumbnail before it
     count, from_s = 0, 0.0
 
-    def searched() -> Stretch:
+    def searched() -> Chunk:
         """Search what is in memory, and again after decoding the skipped frames that matter."""
         times = np.array(video.times[-count:])
-        stretch = Stretch(thumbnails[:count], times)
-        if len(wanted := np.flatnonzero(find_cuts(stretch, skipped[:count]))):
+        chunk = Chunk(thumbnails[:count], times)
+        if len(wanted := np.flatnonzero(find_cuts(chunk, skipped[:count]))):
             frames = video.fetch_skimmed((wanted + len(video.times) - count).tolist())
             for at, frame in zip(wanted, frames, strict=True):
                 thumbnails[at], skipped[at] = shrink(frame), False
-            stretch = Stretch(thumbnails[:count], times)
-            find_cuts(stretch, skipped[:count])
-        find_dissolves(stretch)
-        return stretch
+            chunk = Chunk(thumbnails[:count], times)
+            find_cuts(chunk, skipped[:count])
+        find_dissolves(chunk)
+        return chunk
 
     for frame in video.scan(skim=skim):
         skipped[count] = frame is None
         thumbnails[count] = thumbnails[count - 1] if frame is None else shrink(frame)
         count += 1
-        if count == _STRETCH:
+        if count == _CHUNK_FRAMES:
             recent = len(video.times) - video.frame_at(video.times[-1] - LONGEST_DISSOLVE_S)
-            margin = min(recent, _STRETCH // 4)
+            margin = min(recent, _CHUNK_FRAMES // 4)
             yield searched(), from_s, video.times[-margin]
             count, from_s = 2 * margin, video.times[-margin]
             thumbnails[:count], skipped[:count] = thumbnails[-count:], skipped[-count:]

@@ -1,7 +1,5 @@
 """Choosing and saving the keyframes of one video."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -10,9 +8,8 @@ from pathlib import Path
 
 from hlf.media.shots.finding import Shot, scan_shots
 from hlf.media.shots.reference import GivenShot
-from hlf.media.video.bars import without_bars
 from hlf.media.video.decoding import Video
-from hlf.media.video.pictures import displayed, save_jpeg
+from hlf.media.video.pictures import displayed, save_jpeg, without_bars
 
 VERSION = 1  # raise it when a video gives other shots or keyframes
 LONGEST_SIDE = 960

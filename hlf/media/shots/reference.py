@@ -1,7 +1,5 @@
 """TRECVID's master shot references: MPEG-7 XML, .msb and V3C's .tsv, with collection.xml."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter, defaultdict
@@ -16,8 +14,9 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from hlf.errors import InputError
 from hlf.files import safe_name
+from hlf.text import SizeLimit, read_bytes
 
-MAX_REFERENCE_BYTES = 64 * 2**20
+LIMIT = SizeLimit(64 * 2**20, "64 MiB for a file of a shot reference. Check that it is one.")
 SUFFIXES = (".mp7.xml", ".msb", ".msb.csv", ".tsv")  # in order of preference
 
 _TIME_POINT = re.compile(r"T(\d\d?):(\d\d):(\d\d)(?::(\d{1,12})F([1-9]\d{0,11}))?")
@@ -107,21 +106,9 @@ def _ids(collection: Path) -> Iterator[tuple[str, str]]:
         yield _stem(name), video_id
 
 
-def _read(file: Path) -> bytes:
-    try:
-        if file.stat().st_size > MAX_REFERENCE_BYTES:
-            raise InputError(
-                f"{file} is over {MAX_REFERENCE_BYTES >> 20} MiB, the limit for a file of a shot "
-                "reference. Check that it is one."
-            )
-        return file.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
-
-
 def _read_xml(file: Path) -> Element:
     # A collection.xml in circulation opens with <?xml version"1.0" encoding="UTF-8">.
-    content = re.sub(rb'^<\?xml version"[^>]*>', b"", _read(file))
+    content = re.sub(rb'^<\?xml version"[^>]*>', b"", read_bytes(file, LIMIT))
     try:
         return ElementTree.fromstring(content)
     except DefusedXmlException as error:
@@ -162,8 +149,8 @@ def _seconds(pattern: re.Pattern[str], text: str) -> float | None:
 def _listed_shots(file: Path, video_id: str, stem: str) -> list[GivenShot]:
     """Rows of two frame numbers (.msb), of frames and times (V3C), or with ids as well (LDC)."""
     rows: list[tuple[list[str], list[float]]] = []
-    # The prose at the top is Latin-1, and is not needed.
-    for number, line in enumerate(_read(file).decode("utf-8-sig", "replace").splitlines(), 1):
+    text = read_bytes(file, LIMIT).decode("utf-8-sig", "replace")  # any prose on top is Latin-1
+    for number, line in enumerate(text.splitlines(), 1):
         cells = re.findall(r'[^\s,;"]+', line)
         names, values = (cells[:2], cells[2:]) if len(cells) == 6 else ([], cells)
         numbers = [float(v) for v in values if re.fullmatch(r"\d{1,12}(\.\d*)?([eE]-\d+)?", v)]

@@ -1,1 +1,1 @@
-"""Decoding video files into the pictures that a player shows."""
+"""Reading video files: the pictures that a player shows, their subtitles and their timecode."""

@@ -50,9 +50,9 @@ class UnreadableVideoError(InputError):
 def open_video(
     path: Path, *, threads: int, deblock: bool
 ) -> Iterator[tuple[InputContainer, VideoStream]]:
-    """Yield the file and the stream that is its film. Decoding is faster without deblocking."""
+    """Yield the file and its main video stream. Decoding is faster without deblocking."""
     with _opened(path) as container:
-        stream = _film(container, path)
+        stream = _main_stream(container, path)
         codec = stream.codec_context
         codec.options = _LIMIT | ({} if deblock else {"skip_loop_filter": "all"})
         codec.thread_type, codec.thread_count = "AUTO", threads
@@ -87,7 +87,7 @@ def _opened(path: Path) -> InputContainer:
         raise UnreadableVideoError(path, reason) from error
 
 
-def _film(container: InputContainer, path: Path) -> VideoStream:
+def _main_stream(container: InputContainer, path: Path) -> VideoStream:
     """The largest stream that moves and, among equals, the default one."""
     from av import FFmpegError
     from av.stream import Disposition

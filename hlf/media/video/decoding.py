@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import heapq
 from array import array
 from bisect import bisect_left, bisect_right
@@ -15,8 +16,7 @@ from typing import TYPE_CHECKING
 from hlf.errors import InputError
 from hlf.media.shortage import raise_if_shortage
 from hlf.media.video.containers import UnreadableVideoError, kind_of, open_video
-from hlf.media.video.framing import Framing
-from hlf.media.video.packets import EARLY_MPEG, decode_packet, is_needed_later, stamp_of
+from hlf.media.video.pictures import Framing
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame, VideoStream
@@ -29,7 +29,8 @@ _INDEXED = {"mov", "matroska"}
 _STATE_THEIR_LENGTH = {*_INDEXED, "avi", "flv", "gxf", "mxf"}
 _MAY_BE_SPLICED = {"mpeg", "mpegts"}
 _LONGEST_GAP_S = 10.0  # a longer one in a broadcast stream is a splice, as FFmpeg also assumes
-_SKIPS_SAFELY = {"h264", *EARLY_MPEG}  # nothing refers to their "nonref" frames
+_EARLY_MPEG = {"mpeg1video", "mpeg2video"}
+_SKIPS_SAFELY = {"h264", *_EARLY_MPEG}  # nothing refers to their "nonref" frames
 
 
 class SkimError(Exception):
@@ -46,43 +47,34 @@ class Video:
         framing: How the frames are to be shown.
     """
 
-    framing: Framing
-
     def __init__(self, path: Path, *, threads: int = 0, stop: Event | None = None) -> None:
         """``threads=0`` uses all cores. Setting ``stop`` cancels decoding from another thread."""
-        self.path = path
-        self._threads = threads
-        self._stop = stop or Event()
-        self._forget()
-
-    def _forget(self) -> None:
-        self.times = array("d")
-        self.end_s = 0.0
-        self.damage = ""
-        self._origin_s, self._has_origin = 0.0, False
-        self._entry_points = array("d")  # times of the frames at which decoding can begin
-        self._stamps_are_times = True
-        self._needs_every_packet = False
+        self.path, self._threads, self._stop = path, threads, stop or Event()
 
     def scan(self, *, skim: bool) -> Iterator[VideoFrame | None]:
         """Yield every frame, good enough for a thumbnail.
 
         With ``skim``, frames of large H.264 video that no other depends on are None instead.
         """
-        self._forget()
+        self.times, self.end_s, self.damage = array("d"), 0.0, ""
+        self._origin_s, self._has_origin = 0.0, False
+        self._access_points = array("d")  # times of the frames at which decoding can begin
+        self._pts_are_times, self._needs_every_packet = True, False
         with open_video(self.path, threads=self._threads, deblock=False) as (container, stream):
             self.framing = Framing(container, stream)
             kind, tick_s = kind_of(container), float(stream.time_base or 0)
             lasts_s = 1 / float(stream.guessed_rate or 25)
-            skim = skim and kind in _INDEXED and _is_worth_skimming(stream)
+            codec = stream.codec_context
+            is_large = codec.width * codec.height > LARGE_FRAME
+            skim = skim and is_large and kind in _INDEXED and codec.name == "h264"
             frames = self._skim(container, stream) if skim else self._decode(container, stream)
             for frame in frames:
                 decoded = None if isinstance(frame, int) else frame
-                stamp = frame if isinstance(frame, int) else stamp_of(frame, stream)
-                if kind == "avi" and decoded and decoded.dts != stamp:
+                pts = frame if isinstance(frame, int) else _pts_of(frame, stream)
+                if kind == "avi" and decoded and decoded.dts != pts:
                     # AVI stores no display times; its frames take the packets' times in turn.
-                    stamp, self._stamps_are_times = decoded.dts, False
-                time_s = self._time_of(None if stamp is None else stamp * tick_s, kind)
+                    pts, self._pts_are_times = decoded.dts, False
+                time_s = self._time_of(None if pts is None else pts * tick_s, kind)
                 if decoded and decoded.duration:
                     lasts_s = decoded.duration * tick_s
                 elif self.times:
@@ -90,10 +82,10 @@ class Video:
                 if decoded and decoded.key_frame:
                     self.framing.note_key_frame(len(self.times), stream)
                     if decoded.pts is not None and not self._needs_every_packet:
-                        self._entry_points.append(time_s)
+                        self._access_points.append(time_s)
                 self.times.append(time_s)
                 self.end_s = round(time_s + lasts_s, 6)
-                if skim and not self._stamps_are_times:
+                if skim and not self._pts_are_times:
                     raise SkimError
                 yield decoded
         if not self.times:
@@ -106,7 +98,7 @@ class Video:
     def fetch(self, numbers: Sequence[int]) -> Iterator[VideoFrame]:
         """After a scan, yield the frames with these rising numbers at full quality."""
         found = 0
-        if numbers and self._stamps_are_times and not self.damage:
+        if numbers and self._pts_are_times and not self.damage:
             for frame in self._fetch_by_time(numbers, deblock=True):
                 found += 1
                 yield frame
@@ -133,14 +125,14 @@ class Video:
             yield frame
 
     def _fetch_by_time(self, numbers: Sequence[int], *, deblock: bool) -> Iterator[VideoFrame]:
-        """Decode only from the entry point before each frame, stopping at the first surprise.
+        """Decode only from the access point before each frame, stopping at the first surprise.
 
         The packets between are read and dropped: seeking is inexact in files without an index.
         """
         from av import FFmpegError
 
-        wanted, entries = [self.times[number] for number in numbers], self._entry_points
-        starts = [entries[at - 1] if (at := bisect_right(entries, t)) else 0.0 for t in wanted]
+        wanted, points = [self.times[number] for number in numbers], self._access_points
+        starts = [points[at - 1] if (at := bisect_right(points, t)) else 0.0 for t in wanted]
         found, entered_s, decoding = 0, 0.0, starts[0] == 0
         with open_video(self.path, threads=self._threads, deblock=deblock) as (container, stream):
             codec, tick_s = stream.codec_context, float(stream.time_base or 0)
@@ -160,9 +152,9 @@ class Video:
                         continue
                     codec.skip_frame = "NONREF" if needless else "DEFAULT"
                     for frame in codec.decode(packet):
-                        if (stamp := stamp_of(frame, stream)) is None:
+                        if (pts := _pts_of(frame, stream)) is None:
                             return
-                        if (time_s := self._since_origin(stamp * tick_s)) < wanted[found]:
+                        if (time_s := self._since_origin(pts * tick_s)) < wanted[found]:
                             continue
                         if time_s > wanted[found] or frame.is_corrupt:
                             return
@@ -176,24 +168,24 @@ class Video:
             except FFmpegError:
                 return
 
-    def _time_of(self, stamp_s: float | None, kind: str) -> float:
+    def _time_of(self, pts_s: float | None, kind: str) -> float:
         """The next frame's time, mended where its timestamp is missing or out of sequence."""
-        if stamp_s is None:
+        if pts_s is None:
             return self.end_s
         if not self._has_origin:
-            self._origin_s, self._has_origin = stamp_s - self.end_s, True
+            self._origin_s, self._has_origin = pts_s - self.end_s, True
             return self.end_s
-        step_s = self._since_origin(stamp_s) - self.times[-1]
+        step_s = self._since_origin(pts_s) - self.times[-1]
         if step_s < -0.5 or (step_s > _LONGEST_GAP_S and kind in _MAY_BE_SPLICED):
-            self._stamps_are_times = False
-            self._origin_s = stamp_s - self.end_s
+            self._pts_are_times = False
+            self._origin_s = pts_s - self.end_s
         elif step_s <= 0:
-            self._stamps_are_times = False
+            self._pts_are_times = False
             return self.times[-1] + 1e-3
-        return self._since_origin(stamp_s)
+        return self._since_origin(pts_s)
 
-    def _since_origin(self, stamp_s: float) -> float:
-        return round(stamp_s - self._origin_s, 6)
+    def _since_origin(self, pts_s: float) -> float:
+        return round(pts_s - self._origin_s, 6)
 
     def _demux(self, container: InputContainer, *streams: VideoStream) -> Iterator[Packet]:
         for packet in container.demux(*streams):
@@ -212,7 +204,8 @@ class Video:
                 if packet.pts is not None:
                     latest[packet.stream_index] = packet
                 if packet.stream_index == stream.index:
-                    self._needs_every_packet |= is_needed_later(packet)
+                    if packet.has_sidedata("palette") or packet.has_sidedata("new_extradata"):
+                        self._needs_every_packet = True  # later key frames do not repeat these
                     yield packet
         except FFmpegError:
             if kind_of(container) != "gxf":  # whose reader fails at the end of a whole file too
@@ -229,7 +222,7 @@ class Video:
 
     def _decode(self, container: InputContainer, stream: VideoStream) -> Iterator[VideoFrame]:
         """Yield all frames that can be had, and note the first sign of damage."""
-        begun = False  # a recording may start between entry points, which is no damage
+        begun = False  # a recording may start between access points, which is no damage
         for packet in self._packets(container, stream):
             begun = begun or packet is None or packet.is_keyframe
             frames, intact = decode_packet(stream, packet)
@@ -258,8 +251,8 @@ class Video:
                 raise SkimError
             for frame in frames:
                 while awaited and awaited[0] <= (frame.pts or 0):
-                    if (stamp := heapq.heappop(awaited)) != frame.pts and self.times:
-                        yield stamp
+                    if (pts := heapq.heappop(awaited)) != frame.pts and self.times:
+                        yield pts
                 yield frame
             if packet is None and self.times:
                 yield from sorted(awaited)
@@ -270,12 +263,29 @@ class Video:
             self.damage = damage
 
 
-def _is_worth_skimming(stream: VideoStream) -> bool:
-    codec = stream.codec_context
-    return codec.name == "h264" and codec.width * codec.height > LARGE_FRAME
-
-
 def _is_near(times: Sequence[float], time_s: float) -> bool:
     """Within a field's time, since the two fields of a frame may come in a packet each."""
     at = bisect_left(times, time_s - 0.025)
     return at < len(times) and times[at] <= time_s + 0.025
+
+
+def decode_packet(stream: VideoStream, packet: Packet | None) -> tuple[list[VideoFrame], bool]:
+    """The frames that a packet completes, and whether all was well."""
+    from av import FFmpegError
+
+    try:
+        frames = stream.codec_context.decode(packet)
+    except MemoryError:
+        raise
+    except FFmpegError as error:
+        if error.errno == errno.EAGAIN and not stream.codec_context.is_open:
+            raise MemoryError("The decoder's threads cannot be started.") from error
+        return [], False
+    corrupt = packet is not None and packet.is_corrupt
+    return frames, not (corrupt or any(frame.is_corrupt for frame in frames))
+
+
+def _pts_of(frame: VideoFrame, stream: VideoStream) -> int | None:
+    """MPEG-1 and 2 may omit a display time: it is that of the packet that releases the frame."""
+    omitted = frame.pts is None and stream.codec_context.name in _EARLY_MPEG
+    return frame.dts if omitted else frame.pts

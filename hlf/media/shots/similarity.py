@@ -1,15 +1,13 @@
 """Thumbnails of video frames, and whether two of them show the same scene."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 
 WIDTH, HEIGHT = 64, 48
 THUMBNAIL_BYTES = WIDTH * HEIGHT * 3 // 2  # planar YUV 4:2:0, black at 16 and white at 235
-SAME_SCENE = 0.5  # the least likeness of two views of one scene
+SAME_SCENE = 0.5  # the least similarity of two views of one scene
 
-_CHANCE = 0.3  # the likeness of unrelated photos
+_CHANCE = 0.3  # the similarity of unrelated photos
 _BLOCK = 16
 _REACH = 16  # how far a block may have moved, in pixels
 _BLACK = 20
@@ -37,7 +35,7 @@ def has_faded(faint: Thumbnails, full: Thumbnails) -> bool:
     return bool(pictures[0].std() < _FAINT * pictures[1].std())
 
 
-def likeness(first: Thumbnails, second: Thumbnails, *, in_place: bool = False) -> float:
+def similarity(first: Thumbnails, second: Thumbnails, *, in_place: bool = False) -> float:
     """How much of one thumbnail's detail is found in the other, from 0 to 1.
 
     Each block of the first is correlated with the second at every nearby position, so movement
@@ -57,9 +55,9 @@ def likeness(first: Thumbnails, second: Thumbnails, *, in_place: bool = False) -
     textured = np.square(blocks).mean(axis=(2, 3)).max(axis=0)
     colours = _blocks(chroma(first).astype(np.float32) - chroma(second), _BLOCK // 2)
     recoloured = np.abs(colours.mean(axis=(2, 3))).sum(axis=0) > _OTHER_COLOUR
-    # A flat block has no say, unless its colour changed.
-    say = np.where(recoloured, np.maximum(textured, 0.25), textured)
-    weights = textured / (say.sum() + 1e-3)
+    # A flat block does not count, unless its colour changed.
+    counted = np.where(recoloured, np.maximum(textured, 0.25), textured)
+    weights = textured / (counted.sum() + 1e-3)
     if in_place:
         norms = np.sqrt(np.square(blocks).sum(axis=(2, 3)).prod(axis=0) + 1)
         return float(weights @ (blocks.prod(axis=0).sum(axis=(1, 2)) / norms))
@@ -80,10 +78,10 @@ def is_blend(first: Thumbnails, middle: Thumbnails, last: Thumbnails) -> bool:
     detail = _blocks(pictures - _blurred(pictures), _BLOCK)
     energy = np.square(detail).mean(axis=(2, 3)) + 0.1
     ends = (energy[0] + energy[2]) / 2
-    # Blocks that keep their content, as bars and logos do, have no say.
-    say = np.minimum(np.square(detail[0] - detail[2]).mean(axis=(1, 2)) / (2 * ends), 1) ** 2 + 1e-6
+    # Blocks that keep their content, as bars and logos do, do not count.
+    change = np.minimum(np.square(detail[0] - detail[2]).mean(axis=(1, 2)) / (2 * ends), 1)
     excess = np.log(energy[1] / (ends / 2)).clip(-1.2, 1.2)  # something may pass through a block
-    bias, scatter = np.average([excess, np.abs(excess)], axis=1, weights=say)
+    bias, scatter = np.average([excess, np.abs(excess)], axis=1, weights=change**2 + 1e-6)
     return bool(-0.35 < bias < 0.42 and scatter < 0.7)
 
 
@@ -93,10 +91,7 @@ def _without_bars(pictures: Thumbnails) -> tuple[Floats, slice, slice]:
     inner = []
     for line_is_lit in (lit.any(axis=1), lit.any(axis=0)):
         at, size = np.flatnonzero(line_is_lit), len(line_is_lit)
-        if len(at) < size // 4:
-            inner.append(slice(2, -2))
-        else:
-            inner.append(slice(at[0] + 2, at[-1] - 1))
+        inner.append(slice(2, -2) if len(at) < size // 4 else slice(at[0] + 2, at[-1] - 1))
     return pictures[:, inner[0], inner[1]].astype(np.float32), inner[0], inner[1]
 
 

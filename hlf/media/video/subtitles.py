@@ -1,39 +1,43 @@
-"""Finding and reading a video's subtitles, in files beside it or in a track of its own."""
+"""A video's subtitles, in files beside it or in a track of its own, and their words in time."""
 
 from __future__ import annotations
 
 import html
 import re
-import unicodedata
 import warnings
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from hlf.errors import InputError
 from hlf.media.endings import VIDEO_SUFFIXES
 from hlf.media.video.containers import open_video
-from hlf.text import decode
+from hlf.text import SizeLimit, caseless, read_text
 
 if TYPE_CHECKING:
     from av.subtitles.stream import SubtitleStream
 
-MAX_SUBTITLE_BYTES = 64 * 2**20
-WORD_TIME = re.compile("\ue000(\\d+)\ue001")  # in ms, between characters of private use
-
+_LIMIT = SizeLimit(64 * 2**20, "64 MiB for subtitles.")
+_WORD_TIME = re.compile("\ue000(\\d+)\ue001")  # in ms, between characters of private use
 _SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 # A language, or one of the flags that players know.
 _TAG = re.compile(r"\.([a-z]{2,3}([-_][\w-]+)?|english|forced|foreign|default|auto)$")
 _ENGLISH = re.compile(r"\b(en|eng|english)(\b|_)")
 _SPOKEN_NUMBER = re.compile(r"(?<=.\n) *\d+ *$(?!\n.*-->)", re.MULTILINE)
 _VTT_WORD_TIME = re.compile(r"<(?:(\d+):)?(\d\d):(\d\d)[.,](\d{3})>")
+_LONGEST_PAUSE_MS = 250  # between the cues of captions that roll
+_ROLLING_SHARE = 0.25  # of the cues, that keep old lines and add new words
 
 
 @dataclass(frozen=True)
 class Cue:
-    """Lines of plain text, in which :data:`WORD_TIME` may say when the next word is spoken."""
+    """Lines of plain text, in which :data:`_WORD_TIME` may say when the next word is spoken."""
 
     start_ms: float
     end_ms: float
@@ -46,24 +50,20 @@ def find_subtitles(videos: Iterable[Path]) -> dict[Path, list[Path]]:
     by_name = defaultdict(list)
     for folder in filter(Path.is_dir, {video.parent for video in videos}):
         files = sorted(folder.iterdir())
-        clips = {_folded(file.stem) for file in files if file.suffix.lower() in VIDEO_SUFFIXES}
+        clips = {caseless(file.stem) for file in files if file.suffix.lower() in VIDEO_SUFFIXES}
         for file in (file for file in files if file.suffix.lower() in _SUFFIXES):
-            stem = name = _folded(file.stem)
+            stem = name = caseless(file.stem)
             by_name[folder, name].append((_preference(""), file))
             while name not in clips and (tag := _TAG.search(name)):
-                name = name[: tag.start()]
+                name = name[: tag.start()].rstrip()
                 by_name[folder, name].append((_preference(stem.removeprefix(name)), file))
 
     def best_first(video: Path) -> list[Path]:
-        names = _folded(video.stem), _folded(video.name)
+        names = caseless(video.stem), caseless(video.name)
         found = [pair for name in names for pair in by_name[video.parent, name]]
         return list(dict.fromkeys(file for _, file in sorted(found)))
 
     return {video: best_first(video) for video in videos}
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _preference(tags: str) -> tuple[bool, ...]:
@@ -75,14 +75,7 @@ def read_cues(path: Path, notes: list[str]) -> list[Cue]:
     """The cues of a file. An encoding other than UTF-8 is named in ``notes``."""
     import pysubs2
 
-    try:
-        if path.stat().st_size > MAX_SUBTITLE_BYTES:
-            raise InputError(
-                f"{path} is over {MAX_SUBTITLE_BYTES >> 20} MiB, the limit for subtitles."
-            )
-        text = re.sub(r"\r*\n|\r", "\n", decode(path.read_bytes(), path, notes)[0])
-    except OSError as error:
-        raise InputError(f"Cannot read the subtitles {path}: {error.strerror}.") from error
+    text = re.sub(r"\r*\n|\r", "\n", read_text(path, notes, _LIMIT))
     if not text.strip():
         return []
     # The parser takes a line with two words' times for a new cue, and a last number for its name.
@@ -120,11 +113,11 @@ def embedded_cues(video: Path) -> list[Cue]:
         is_english = _ENGLISH.match(track.language or "")
         return is_forced, not is_english, not track.disposition & Disposition.default
 
-    with open_video(video, threads=1, deblock=False) as (container, film):
+    with open_video(video, threads=1, deblock=False) as (container, stream):
         tracks = [track for track in container.streams.subtitles if track.codec_context]
         if not (tracks := [track for track in tracks if track.codec_context.codec.text_sub]):
             return []
-        origin_ms, cues = 1000 * (film.start_time or 0) * float(film.time_base or 0), []
+        origin_ms, cues = 1000 * (stream.start_time or 0) * float(stream.time_base or 0), []
         try:
             for packet in container.demux(min(tracks, key=preference)):
                 if packet.pts is None or not packet.size:
@@ -139,3 +132,65 @@ def embedded_cues(video: Path) -> list[Cue]:
         except FFmpegError as error:
             raise InputError(f"The subtitle track of {video} is damaged.") from error
     return cues
+
+
+class Transcript:
+    """Words in time. Those without a time of their own are spread evenly over their cue."""
+
+    def __init__(self, cues: Iterable[Cue]) -> None:
+        shown = sorted((cue for cue in cues if _words(cue.text)), key=lambda cue: cue.start_ms)
+        timed = [
+            pair
+            for cue, repeated in zip(shown, _repeats(shown), strict=True)
+            for pair in _timed(cue, repeated)
+        ]
+        timed.sort(key=lambda pair: pair[0])
+        self._times = [time_ms / 1000 for time_ms, _ in timed]
+        self._words = [word for _, word in timed]
+
+    def __len__(self) -> int:
+        return len(self._words)
+
+    def between(self, start_s: float, end_s: float) -> str:
+        first, stop = bisect_left(self._times, start_s), bisect_left(self._times, end_s)
+        return " ".join(self._words[first:stop])
+
+
+def _words(text: str) -> list[str]:
+    return _WORD_TIME.sub("", text).split()
+
+
+def _repeats(cues: list[Cue]) -> list[int]:
+    """How many first words of each cue were on screen already, if these captions roll.
+
+    In other captions, a line that comes twice was said twice.
+    """
+    counts = [0, *(_carried_over(*pair) for pair in pairwise(cues))][: len(cues)]
+    rolling = sum(
+        0 < count < len(_words(cue.text)) for cue, count in zip(cues, counts, strict=True)
+    )
+    return counts if rolling >= max(2, _ROLLING_SHARE * len(cues)) else [0] * len(cues)
+
+
+def _carried_over(old: Cue, new: Cue) -> int:
+    """The number of words in the last lines of one cue with which the next begins."""
+    if new.start_ms - old.end_ms > _LONGEST_PAUSE_MS:
+        return 0
+    lines, words = old.text.splitlines(), _words(new.text)
+    tails = (_words(" ".join(lines[first:])) for first in range(len(lines)))
+    return next((len(tail) for tail in tails if words[: len(tail)] == tail), 0)
+
+
+def _timed(cue: Cue, repeated: int) -> Iterator[tuple[float, str]]:
+    """The cue's new words, with their times in ms."""
+    words: list[str] = []
+    stated = {}  # by the word's position
+    for token in cue.text.split():
+        for time in _WORD_TIME.finditer(token):
+            stated[len(words) + bool(time.start())] = int(time[1])
+        words += _words(token)
+    known = {repeated: cue.start_ms, len(words): cue.end_ms} | stated
+    positions, times = zip(*sorted(known.items()), strict=True)
+    middles = np.interp(np.arange(len(words)) + 0.5, positions, times).tolist()
+    for position in range(repeated, len(words)):
+        yield stated.get(position, middles[position]), words[position]

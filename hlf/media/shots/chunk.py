@@ -1,13 +1,11 @@
-"""A stretch of video as thumbnails, with cheap measures of each and what was found so far."""
-
-from __future__ import annotations
+"""A run of frames as thumbnails, with cheap measures of each and what was found so far."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hlf.media.shots.likeness import Floats, Thumbnails, chroma, has_faded, likeness, luma
+from hlf.media.shots.similarity import Floats, Thumbnails, chroma, has_faded, luma, similarity
 
 Frames = int | slice
 
@@ -38,7 +36,7 @@ class Transition:
         return (self.start_s + self.end_s) / 2
 
 
-class Stretch:
+class Chunk:
     """``N`` consecutive frames.
 
     Attributes:
@@ -83,8 +81,8 @@ class Stretch:
         """The least distance between two shots: more than coding noise, and less in the dark."""
         return 1.5 + 0.1 * np.maximum(self.contrast[first], self.contrast[second])
 
-    def likeness(self, first: int, second: int, *, in_place: bool = False) -> float:
-        return likeness(self.thumbnails[first], self.thumbnails[second], in_place=in_place)
+    def similarity(self, first: int, second: int, *, in_place: bool = False) -> float:
+        return similarity(self.thumbnails[first], self.thumbnails[second], in_place=in_place)
 
     def blank_ends(self, first: int, last: int) -> tuple[bool, bool]:
         old, new = self.thumbnails[[first, last]]

@@ -36,45 +36,12 @@ class Timecode:
 
 
 @dataclass(frozen=True)
-class Counting:
-    """How labels number the frames of a day, from 00:00:00:00.
+class Clock:
+    """A video's frames a second, and the label of its first frame if the file states one.
 
     A labelled second has a whole number of frames, so at 29.97 a second the labels fall behind the
     clock. Drop-frame catches up: it skips two labels a minute (four at 59.94), except each tenth.
     """
-
-    rate: Fraction
-    drop_frame: bool = False
-
-    @property
-    def per_second(self) -> int:
-        return max(round(self.rate), 1)
-
-    @property
-    def skipped(self) -> int:
-        """Labels skipped at the start of a minute. Only multiples of 29.97 have any."""
-        return self.per_second // 15 if self.drop_frame and self.per_second % 30 == 0 else 0
-
-    @property
-    def per_day(self) -> int:
-        return 24 * (3600 * self.per_second - 54 * self.skipped)
-
-    def number(self, label: Timecode) -> int:
-        """The number of the frame with this label. Raises ``ValueError`` if there is none."""
-        if label.hours > 23:
-            raise ValueError("hours end at 23")
-        if label.frames >= self.per_second:
-            raise ValueError(f"a second has the frames 0 to {self.per_second - 1}")
-        if label.minutes % 10 and not label.seconds and label.frames < self.skipped:
-            raise ValueError("drop-frame counting skips this label")
-        minutes = 60 * label.hours + label.minutes
-        labels = (60 * minutes + label.seconds) * self.per_second + label.frames
-        return labels - self.skipped * (minutes - minutes // 10)
-
-
-@dataclass(frozen=True)
-class Clock:
-    """A video's frames a second, and the label of its first frame if the file states one."""
 
     rate: Fraction
     start: Timecode | None = None
@@ -86,10 +53,30 @@ class Clock:
         Raises ``ValueError`` for a label that this counting does not have.
         """
         start = self.start or Timecode(drop_frame=label.drop_frame)
-        counting = Counting(self.rate, start.drop_frame)
-        if Counting(self.rate, label.drop_frame).skipped > counting.skipped:
+        if self._skipped(label) > (skipped := self._skipped(start)):
             raise ValueError('";" means drop-frame, but the video counts every frame, with ":"')
-        return (counting.number(label) - counting.number(start)) % counting.per_day / self.rate
+        per_day = 24 * (3600 * self._per_second - 54 * skipped)
+        return (self._number(label, skipped) - self._number(start, skipped)) % per_day / self.rate
+
+    @property
+    def _per_second(self) -> int:
+        return max(round(self.rate), 1)
+
+    def _skipped(self, label: Timecode) -> int:
+        """Labels skipped at the start of a minute. Only multiples of 29.97 have any."""
+        return self._per_second // 15 if label.drop_frame and self._per_second % 30 == 0 else 0
+
+    def _number(self, label: Timecode, skipped: int) -> int:
+        """The frame's number, from 00:00:00:00."""
+        if label.hours > 23:
+            raise ValueError("hours end at 23")
+        if label.frames >= self._per_second:
+            raise ValueError(f"a second has the frames 0 to {self._per_second - 1}")
+        if label.minutes % 10 and not label.seconds and label.frames < skipped:
+            raise ValueError("drop-frame counting skips this label")
+        minutes = 60 * label.hours + label.minutes
+        labels = (60 * minutes + label.seconds) * self._per_second + label.frames
+        return labels - skipped * (minutes - minutes // 10)
 
     def __str__(self) -> str:
         start = f"starts at timecode {self.start}" if self.start else "states no start timecode"

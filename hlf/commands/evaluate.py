@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hlf.collection import UNJUDGED, Collection
 from hlf.commands.detect import chosen_concepts, open_model
@@ -28,13 +27,13 @@ from hlf.results.assessment import (
 from hlf.results.outputs import check_ranking, write_page
 from hlf.results.skipped import write_skipped
 from hlf.splits.duplicates import shared_frames
-from hlf.splits.near_copies import find_copies, is_black
-from hlf.splits.splitter import require_negatives
+from hlf.splits.near_copies import is_blank
+from hlf.splits.splitter import losses, require_negatives
 from hlf.text import caseless
-from hlf.training.exposure import seen_pictures, seen_videos
+from hlf.training.exposure import Mask, seen_pictures, seen_videos
 from hlf.training.preparation import data_digest, describe, for_training, identified
 from hlf.training.sources import labelled_keyframes
-from hlf.training.splitting import shared_note
+from hlf.training.splitting import same_pictures, shared_note
 
 
 def run(job: Job) -> float | None:
@@ -85,13 +84,17 @@ def _score_model(job: Job) -> None:
             return
         features = describe(features, for_training(system), job.observer)
         seen = seen_pictures(system.state, features)
-        filmed = seen_videos(system.state, features)
-        shared = _shared(features, seen) & ~filmed
+        filmed, named = seen_videos(system.state, features)
+        shared = _shared(features, seen) & ~filmed & ~named
         notes = shared_note(features.collection, np.flatnonzero(shared))
         for note in notes:
             job.observer.note(note)
-        features, seen, filmed = features.take(~shared), seen[~shared], filmed[~shared]
-        caveats = [*_leaks(features.collection, seen, filmed), *picked_note(features)]
+        caveats = [
+            *_leaks(features.collection, seen & ~shared, filmed, named),
+            *losses(features.collection, np.flatnonzero(shared)),
+        ]
+        features = features.take(~shared)
+        caveats += picked_note(features)
         assessment = assess(job, system, features, caveats, notes)
         write_assessment(job, system, assessment)
         write_skipped(job.output, features.collection.skipped, job.observer)
@@ -111,29 +114,30 @@ def _digests(job: Job, features: FeatureSet) -> dict[str, str]:
     return {"data": data_digest(features), "model": model_checksum(Path(str(job.path("model"))))}
 
 
-def _shared(features: FeatureSet, seen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _shared(features: FeatureSet, seen: Mask) -> Mask:
     """Leaders, and idents that training saw too. A test set that the user marked stays whole."""
-    table, miniatures = features.collection.keyframes, features[Miniature()].numpy()
-    black = is_black(miniatures)
-    if not (seen | black).any() or (table["split"] == "test").any():
+    table, blank = features.collection.keyframes, is_blank(features[Miniature()].numpy())
+    if not (seen | blank).any() or (table["split"] == "test").any():
         return np.zeros_like(seen)
-    pictures = np.where(black, -1, find_copies(miniatures).groups())
-    shared = (seen | black) & shared_frames(table["video"].to_numpy(), pictures)[1]
+    pictures = same_pictures(features)[1]
+    shared = (seen | blank) & shared_frames(table["video"].to_numpy(), pictures)[1]
     return shared & ~shared.all()
 
 
-def _leaks(collection: Collection, seen: NDArray[np.bool_], filmed: NDArray[np.bool_]) -> list[str]:
+def _leaks(collection: Collection, seen: Mask, filmed: Mask, named: Mask) -> list[str]:
     kinds = (
-        (seen, "The model was trained on {:,} of these {:,} keyframes or on copies of them"),
+        (seen, "was trained on {} or on copies of them", "are"),
+        (filmed & ~seen, "was trained on the videos of {}", "are"),
         (
-            filmed & ~seen,
-            "The model was trained on the videos of {:,} of these {:,} keyframes",
+            named & ~seen,
+            "may have been trained on the videos of {}, to go by their names",
+            "may be",
         ),
     )
     return [
-        f"{what.format(rows.sum(), len(rows))}, such as "
-        f"{collection.keyframes['path'][rows.argmax()]}, so its scores here are too high."
-        for rows, what in kinds
+        f"The model {what.format(f'{rows.sum():,} of these {len(rows):,} keyframes')}, such as "
+        f"{collection.keyframes['path'][rows.argmax()]}, so its scores here {are} too high."
+        for rows, what, are in kinds
         if rows.any()
     ]
 

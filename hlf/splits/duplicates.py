@@ -12,6 +12,7 @@ from hlf.errors import InputError
 
 Groups = NDArray[np.intp]
 
+FEW = 8  # so many copies of a picture are never parted, nor taken for a crowd
 _MOST_EDITIONS = 20  # a picture that more videos show is no sign that they are the same footage
 
 
@@ -46,6 +47,20 @@ def shared_frames(videos: NDArray[Any], pictures: Groups) -> tuple[Groups, NDArr
     numbers = len(own) + np.arange(len(videos))
     numbers[filmed] = footage
     return numbers, (showing(footage).sum(0) > 1)[pictures]
+
+
+def crowded(groups: Groups, labels: NDArray[np.int8]) -> NDArray[np.bool_]:
+    """Rows whose group holds half of a concept's positives or negatives: too many to keep whole."""
+    crowds = np.zeros(groups.max() + 1, bool)
+    for examples in examples_of(labels).T:
+        held = np.bincount(groups[examples], minlength=len(crowds))
+        crowds |= (held > FEW) & (2 * held >= held.sum())
+    return crowds[groups]
+
+
+def examples_of(labels: NDArray[np.int8]) -> NDArray[np.bool_]:
+    """``(N, 2C)``: the positives of each concept, then the negatives."""
+    return np.hstack([labels == PRESENT, labels == ABSENT])
 
 
 def merge_marks(collection: Collection, keys: NDArray[Any]) -> tuple[Collection, NDArray[Any]]:

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from hlf.collection import ABSENT, PRESENT, UNJUDGED, Collection
 from hlf.errors import InputError
-from hlf.splits.duplicates import Groups, linked_groups, shared_frames
+from hlf.splits.duplicates import FEW, Groups, examples_of, linked_groups, shared_frames
 
-VERSION = 1  # raise it when the same data gives another split
+VERSION = 2  # raise it when the same data gives another split
 _FEWEST_EXAMPLES = 3
+_LARGE_SHARE = 0.25  # of a concept's positives or negatives
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Split:
         groups: Equal for training rows that no fold may part.
         has_val: Whether the user marked ``val`` rows, which are then the only fold.
         shared: Rows that are not scored, because several videos show their picture.
-        leaks: What makes the scores too high.
+        leaks: What makes the scores too high, or not representative.
     """
 
     train: NDArray[np.intp]
@@ -87,6 +88,7 @@ class Splitter:
             folds[unscored[train]] = -1
         leaks = _leaks(side, pictures, paths, "picture")
         leaks += _leaks(side, linked_groups([videos]), videos, "video")
+        leaks += losses(collection, order[unscored])
         test, left_out = np.sort(order[side == "test"]), np.sort(order[unscored])
         return Split(order[train], test, folds, groups[train], has_val, left_out, leaks)
 
@@ -97,22 +99,41 @@ def deal(
     """Give each row a part, keeping groups whole and each concept near the parts' shares.
 
     Groups that hold most of a rare concept go first, each to the part that is furthest behind
-    on what the group holds (the Sainte-Laguë rule).
+    on what the group holds (the Sainte-Laguë rule). Large groups are seldom tied, so chance
+    moves them in that order: otherwise every ``rng`` would give the same parts.
     """
     if not len(labels):
         return np.zeros(0, np.intp)
     _, group_of = np.unique(groups, return_inverse=True)
     counts = np.zeros((group_of.max() + 1, 2 * labels.shape[1]))
-    np.add.at(counts, group_of, np.hstack([labels == PRESENT, labels == ABSENT]))
+    np.add.at(counts, group_of, examples_of(labels))
     weights = counts / counts.sum(0).clip(min=1)
     shuffled = rng.permutation(len(weights))
+    urgency, large = weights.max(1), np.bincount(group_of) > np.clip(len(labels) / 50, 1, FEW)
+    urgency[large] *= rng.uniform(0.4, 1.6, large.sum())
     filled, part_of = np.zeros((len(shares), weights.shape[1])), np.zeros(len(weights), np.intp)
     halves, per_share = np.square(weights).sum(1) / 2, 1 / np.asarray(shares)
-    for group in shuffled[np.argsort(-weights.max(1)[shuffled], kind="stable")].tolist():
+    for group in shuffled[np.argsort(-urgency[shuffled], kind="stable")].tolist():
         weight = weights[group]
         part_of[group] = part = ((filled @ weight + halves[group]) * per_share).argmin()
         filled[part] += weight
     return part_of[group_of]
+
+
+def losses(collection: Collection, unscored: NDArray[np.intp]) -> tuple[str, ...]:
+    """A caveat if these rows hold a large share of a concept's positives or negatives."""
+    examples = examples_of(collection.labels)
+    lost, total = examples[unscored].sum(0), examples.sum(0)
+    shares = lost / total.clip(min=1)
+    if not (shares > _LARGE_SHARE).any():
+        return ()
+    worst = shares.argmax()
+    negative, column = divmod(worst, len(collection.concepts))
+    return (
+        f"{lost[worst]:,} of the {total[worst]:,} {'negatives' if negative else 'positives'} of "
+        f'"{collection.concepts[column]}" are not scored, since their picture is in several '
+        "videos, so the figures hold only for the rest.",
+    )
 
 
 def require_learnable(collection: Collection, columns: Sequence[int], split: Split) -> None:

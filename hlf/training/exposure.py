@@ -14,43 +14,52 @@ from torch import Tensor
 from hlf.extraction.dataset import FeatureSet
 from hlf.extraction.pictures import Miniature
 from hlf.extraction.videos.footage import identities
-from hlf.splits.near_copies import fingerprints, resembles_any
+from hlf.splits.near_copies import fingerprints, resembles_any, without_bars
+
+Mask = NDArray[np.bool_]
+_ANY_FOLDER = "/"
 
 
 def remember(training: FeatureSet) -> dict[str, Tensor]:
-    videos = set(identities(training.collection))
-    known = [("tag", tag) if tag else ("only name", name) for tag, name in videos]
+    videos, miniatures = set(identities(training.collection)), training[Miniature()]
+    tags = [(tag,) for tag, _, _ in videos if tag]
+    names = [(bool(tag), at, name) for tag, folder, name in videos for at in (folder, _ANY_FOLDER)]
     return {
         "trained_on": _picture_ids(training),
-        "trained_looks": fingerprints(training[Miniature()]),
-        "trained_videos": _ids([*known, *(("name", name) for _, name in videos)]).unique(),
+        "trained_looks": fingerprints(torch.cat([miniatures, without_bars(miniatures)[1]])),
+        "trained_videos": torch.tensor(sorted(_ids(tags + names)), dtype=torch.int64),
     }
 
 
-def seen_pictures(state: Mapping[str, Tensor], features: FeatureSet) -> NDArray[np.bool_]:
+def seen_pictures(state: Mapping[str, Tensor], features: FeatureSet) -> Mask:
     """Which keyframes are training pictures, or copies of them."""
     seen = torch.isin(_picture_ids(features), state["trained_on"].cpu()).numpy()
     if "trained_looks" in state:  # models of hlf 0.1 know only the very same files
-        seen |= resembles_any(fingerprints(features[Miniature()]), state["trained_looks"].cpu())
+        seen |= resembles_any(features[Miniature()], state["trained_looks"].cpu())
     return seen
 
 
-def seen_videos(state: Mapping[str, Tensor], features: FeatureSet) -> NDArray[np.bool_]:
-    """Which keyframes are of training videos: by content where both sides know it, else by name."""
+def seen_videos(state: Mapping[str, Tensor], features: FeatureSet) -> tuple[Mask, Mask]:
+    """Which keyframes are of training videos by their content, and which only by their name.
+
+    A name counts unless both sides know the content, or know the folder and differ in it.
+    """
     known = set(state["trained_videos"].tolist()) if "trained_videos" in state else set()
 
-    def is_known(tag: str, name: str) -> bool:
-        clues = [("tag", tag), ("only name", name)] if tag else [("name", name)]
-        return bool(tag or name) and not known.isdisjoint(_ids(clues).tolist())
+    def verdict(tag: str, folder: str, name: str) -> tuple[bool, bool]:
+        places = (folder, "") if folder else (_ANY_FOLDER,)
+        names = [(tagged, at, name) for tagged in (False, not tag) for at in places]
+        return bool(known & _ids([(tag,)])), bool(known & _ids(names))
 
     videos = identities(features.collection)
-    verdicts = {video: is_known(*video) for video in set(videos)}
-    return np.array([verdicts[video] for video in videos], dtype=bool)
+    verdicts = {video: verdict(*video) for video in set(videos)}
+    filmed, named = np.array([verdicts[video] for video in videos]).T
+    return filmed, named & ~filmed
 
 
-def _ids(clues: Iterable[tuple[str, str]]) -> Tensor:
-    hashes = [xxhash.xxh3_64_intdigest(ascii(clue).encode()) >> 1 for clue in clues if clue[1]]
-    return torch.tensor(hashes, dtype=torch.int64)
+def _ids(clues: Iterable[tuple[object, ...]]) -> set[int]:
+    """A clue that ends in a blank is none."""
+    return {xxhash.xxh3_64_intdigest(ascii(clue).encode()) >> 1 for clue in clues if clue[-1]}
 
 
 def _picture_ids(features: FeatureSet) -> Tensor:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from hlf.collection import Collection
 from hlf.errors import InputError
@@ -11,10 +12,11 @@ from hlf.extraction.dataset import FeatureSet
 from hlf.extraction.pictures import Miniature
 from hlf.launch.config import Settings
 from hlf.launch.overrides import key_of
-from hlf.splits.near_copies import find_copies, is_black
+from hlf.splits.duplicates import FEW, Groups, crowded, linked_groups, shared_frames
+from hlf.splits.near_copies import find_copies, is_blank
 from hlf.splits.splitter import Split, Splitter, require_learnable
 
-_NEVER_PARTED = 8  # near-copies
+_IDENTS_PER_VIDEO = 2  # a picture that videos show more often is a scene, such as a studio
 
 
 def splitter(settings: Settings) -> Splitter:
@@ -50,34 +52,44 @@ def require_room(overrides: Sequence[str], wanted: Splitter, collection: Collect
 
 
 def split_apart(splitter: Splitter, features: FeatureSet, columns: Sequence[int]) -> Split:
-    """Split described keyframes so that each concept of ``columns`` can be learned.
-
-    Near-copies stay together, unless a crowd of them leaves nothing to split.
-    """
-    collection, miniatures = features.collection, features[Miniature()].numpy()
-    copies, black = find_copies(miniatures), is_black(miniatures)
-    largest, crowded = len(features), 0
-    while True:
-        pictures = np.where(black, -1, copies.groups(largest))
-        split = splitter(collection, features.keys, pictures)
-        sizes = np.bincount(pictures + 1)[pictures + 1]
-        crowd = min(largest, sizes.max())
-        try:
-            require_learnable(collection, columns, split)
-            lopsided = np.delete(sizes, split.shared).max() > len(features) / 2
-            if not lopsided or crowd <= _NEVER_PARTED:
-                break
-        except InputError:
-            if crowd <= _NEVER_PARTED:
-                raise
-        largest, crowded = max(crowd // 2, _NEVER_PARTED), crowded or crowd
-    if not crowded:
+    """Split described keyframes, and raise unless each concept of ``columns`` can be learned."""
+    alike, pictures = same_pictures(features, by_video=splitter.by == "video")
+    split = splitter(features.collection, features.keys, pictures)
+    require_learnable(features.collection, columns, split)
+    rows = pd.DataFrame({"alike": alike, "picture": pictures, "place": "none"})
+    rows.loc[split.train, "place"], rows.loc[split.test, "place"] = split.folds.astype(str), "test"
+    parted = rows.drop(split.shared).groupby("alike").transform("nunique") > 1
+    if not (count := parted.all(axis=1).sum()):
         return split
     leak = (
-        f"{crowded:,} keyframes look alike, as those of a fixed camera do, and are too many to "
+        f"{count:,} keyframes look alike, as those of a fixed camera do, and are too many to "
         "keep on one side. Only the closest copies were, so scores may not hold for other scenes."
     )
     return replace(split, leaks=(*split.leaks, leak))
+
+
+def same_pictures(features: FeatureSet, *, by_video: bool = True) -> tuple[Groups, Groups]:
+    """Two numbers for each row: one that look-alikes share, and one that a picture's copies do.
+
+    They differ in a crowd of look-alikes, which falls into closer copies. No setting of the split
+    has a say, so that all seeds, outer folds and choices of concepts deal the same groups.
+    """
+    miniatures, collection = features[Miniature()].numpy(), features.collection
+    blank, videos = is_blank(miniatures), collection.keyframes["video"].to_numpy()
+    levels = [np.where(blank, -1, copies) for copies in find_copies(miniatures)]
+    alike, *closer = (linked_groups([level]) for level in (*levels, features.keys))
+    closer = [level + n * len(alike) for n, level in enumerate(closer, 1)]  # higher if closer
+    pictures, (closest, files) = alike, closer[-2:]
+    if by_video:  # only a close match is an ident
+        showing = pd.Series(videos).groupby(closest).transform("nunique").to_numpy()
+        ident = np.bincount(closest)[closest] <= _IDENTS_PER_VIDEO * showing
+        recurring = shared_frames(videos, alike)[1] & (np.bincount(alike)[alike] > FEW) & ~blank
+        pictures = np.where(recurring, np.where(ident, closest, files), alike)
+    leader = blank & (videos != "") & by_video
+    for level in closer:
+        crowds = crowded(pictures, collection.labels) & ~leader
+        pictures = np.where(crowds, np.maximum(pictures, level), pictures)
+    return alike, pictures
 
 
 def shared_note(collection: Collection, rows: Sequence[int] | np.ndarray) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from hlf.data.demo import paint_scene
 from tests.media.videos import slide_show
@@ -35,8 +35,8 @@ def places(run="out"):
     return split["fold"].where(split["split"] != "test", "test")
 
 
-def train(hlf, data="labels.csv", status=0):
-    return hlf("train", f"data.path={data}", "output=out", *FAST, status=status)
+def train(hlf, data="labels.csv", *overrides, output="out", status=0):
+    return hlf("train", f"data.path={data}", f"output={output}", *FAST, *overrides, status=status)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,56 @@ def test_a_shared_ident_and_leader_are_neither_grouped_nor_scored(hlf):
     write_table(pictures, "new", video=videos, coin=[0, 0, 1, 0, 1, 0] * 3)
     hlf("eval", "model=out", "data.path=new.csv", "output=scored")
     assert len(pd.read_csv("scored/scores.csv")) == 12
-    assert read_metrics(Path("scored"))["representative"]
+    (caveat,) = read_metrics(Path("scored"))["caveats"]
+    assert '6 of the 12 negatives of "coin" are not scored' in caveat
+
+
+def newscasts(count=8):
+    """Every other shot is of one studio, where the anchor never sits quite the same."""
+    pictures = []
+    for number in range(8 * count):
+        pictures.append(scene(999 if number % 2 else number))
+        if number % 2:
+            pictures[-1].paste(scene(number).resize((20, 28)), (60 + number % 50, 70))
+    numbers = np.arange(len(pictures))
+    columns = {"video": numbers // 8, "studio": numbers % 2, "coin": numbers // 2 % 2}
+    return pictures, columns
+
+
+def test_a_recurring_studio_is_no_ident_and_is_scored_with_a_caveat(hlf):
+    pictures, columns = newscasts()
+    write_table(pictures, **columns)
+    assert "32 keyframes look alike" in train(hlf).err
+    assert (places() != "").all()
+    write_table(pictures, "new", **columns | {"video": 100 + columns["video"]})
+    hlf("eval", "model=out", "data.path=new.csv", "output=scored")
+    assert len(pd.read_csv("scored/scores.csv")) == 64
+    assert not read_metrics(Path("scored"))["representative"]
+
+
+@pytest.mark.parametrize("filmed", [True, False])
+def test_the_concept_changes_no_split_and_outer_folds_test_each_row_once(hlf, filmed):
+    pictures, columns = newscasts(10)
+    pictures[2::16] = [noisy(scene(998), 2, n) for n in range(5)]  # an ident, if there are videos
+    write_table(pictures, **columns | ({} if filmed else {"video": ""}))
+    for concept in ("coin", "studio"):
+        train(hlf, "labels.csv", f"concept={concept}", output=concept)
+    assert places("coin").tolist() == places("studio").tolist()
+    tested = 0
+    for fold in range(5):
+        train(hlf, "labels.csv", "split.folds=5", f"split.fold={fold}", output=f"fold{fold}")
+        tested += places(f"fold{fold}") == "test"
+    assert tested.tolist() == [int(not filmed or row % 16 != 2) for row in range(80)]
+
+
+@pytest.mark.parametrize("video", ["", np.arange(48) // 8], ids=["photos", "videos"])
+def test_very_dark_scenes_are_no_leader(hlf, video):
+    night = np.arange(48) % 2
+    pictures = [scene(n).point(lambda v, n=n: v // 32 ** (n % 2)) for n in range(48)]
+    write_table(pictures, video=video, night=night)
+    train(hlf)
+    assert (places() != "").all()
+    assert read_metrics(Path("out"))["representative"]
 
 
 def test_regrouping_the_videos_makes_another_run(hlf):
@@ -129,10 +178,16 @@ def test_keyframes_sorted_into_concept_folders_keep_their_videos(hlf, keyframes,
     ).all()
 
 
-def test_serial_numbers_are_not_taken_for_times(hlf):
+@pytest.mark.parametrize(
+    ("stems", "step", "subsampling"),
+    [(2, 1, "4:4:4"), (2, 5000, "4:2:0"), (1, 5000, "4:4:4")],
+    ids=["close numbers", "another format", "all in one video"],
+)
+def test_serial_numbers_are_not_taken_for_times(hlf, stems, step, subsampling):
     for number in range(24):
         Path(folder := f"sorted/{'ab'[number % 2]}").mkdir(parents=True, exist_ok=True)
-        scene(number).save(f"{folder}/photo_{number:08}.jpg", quality=95)
+        name = f"{folder}/set{number * stems // 24}_{step * number:08}.jpg"
+        scene(number).save(name, quality=95, subsampling=subsampling)
     train(hlf, "sorted")
     assert (places() == "test").sum() in (6, 7, 8)
 
@@ -157,5 +212,28 @@ def test_eval_knows_training_photos_that_were_saved_again_and_videos_by_name(hlf
     for _ in ("first", "finished already"):
         err = hlf("eval", "model=out", "data.path=new.csv", "output=scored").err
         assert "trained on 6 of these 12" in err
-        assert "videos of 1 of these 12" in err
+        assert "may have been trained on the videos of 1 of these 12" in err
     assert not read_metrics(Path("scored"))["representative"]
+
+
+def test_eval_knows_mirrored_copies_and_bars_on_either_side(hlf):
+    def boxed(number):
+        return ImageOps.expand(scene(number), (0, 20))
+
+    write_table([*map(scene, range(20)), *map(boxed, range(20, 24))], coin=[0, 1] * 12)
+    train(hlf, "labels.csv", "split.test_share=0")
+    copies = [ImageOps.mirror(scene(0)), ImageOps.mirror(scene(1)), boxed(2), boxed(3), scene(20)]
+    write_table([*copies, boxed(30), *map(scene, range(31, 35))], "new", coin=[0, 1] * 5)
+    assert "trained on 5 of these 10" in hlf("eval", "model=out", "data.path=new.csv").err
+
+
+def test_eval_tells_clips_of_one_name_apart_by_their_folders(hlf):
+    clips = [f"card1/PRIVATE/AVCHD/BDMV/STREAM/{n // 4:05}.MTS" for n in range(24)]
+    write_table([scene(n) for n in range(24)], video=clips, coin=[0, 1] * 12)
+    train(hlf, "labels.csv", "split.test_share=0")
+    others = ["card2/00001.MTS", clips[4].replace("card1", "card2")]
+    same = ["E:\\Card1\\00001.mts", f"moved/{clips[8]}", "00003.MTS", "card1/00000.MTS"]
+    write_table([scene(n) for n in range(30, 36)], "new", video=others + same, coin=[0, 1] * 3)
+    err = " ".join(hlf("eval", "model=out", "data.path=new.csv").err.split())
+    assert "may have been trained on the videos of 4 of these 6 keyframes" in err
+    assert "such as new/2.jpg" in err

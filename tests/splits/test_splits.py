@@ -61,6 +61,24 @@ def test_the_split_follows_its_own_seed():
     assert split(data, seed=0).test.tolist() != split(data, seed=1).test.tolist()
 
 
+def test_seeds_vary_the_split_of_a_few_unequal_videos_and_keep_it_balanced():
+    videos = np.repeat(list("abcdef"), [25, 35, 45, 55, 65, 75])
+    data = collection(random_labels(0, 300), video=videos)
+    tests = [tuple(split(data, seed=seed).test) for seed in range(20)]
+    assert len(set(tests[:3])) == 3
+    assert len(set(tests)) >= 7
+    assert all(abs(len(test) - 90) <= 75 / 2 for test in tests)  # half of the largest video
+
+
+@pytest.mark.parametrize(("idents", "caveat"), [(2, False), (3, True)])
+def test_losing_over_a_quarter_of_a_concepts_examples_is_a_caveat(idents, caveat):
+    data = collection([1, 0, 0] * 10, video=np.repeat(list("abcdefghij"), 3))
+    copies = np.arange(30)
+    copies[: 3 * idents : 3] = 0
+    leaks = split(data, copies).leaks
+    assert ['3 of the 10 positives of "snow"' in leak for leak in leaks] == [True] * caveat
+
+
 def test_a_given_split_is_kept_and_val_rows_are_the_only_fold():
     sides = ["train", "val", "test", "", "", "train"]
     data = collection([1, 0, 1, 0, 1, -1], split=sides, video=["", "", "a", "a", "", ""])

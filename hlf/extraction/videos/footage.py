@@ -15,12 +15,17 @@ from PIL import Image
 from hlf.collection import Collection, number_distinct
 from hlf.digests import digest
 from hlf.extraction.cache.shards import Keys, LostRows, Shards, bytes_to_rows, rows_to_bytes
+from hlf.splits.duplicates import crowded, linked_groups
 from hlf.text import caseless
 
-VERSION = 1  # raise it when a file gives another origin
+VERSION = 2  # raise it when a file gives another origin
 _TAG_IN_PICTURE = re.compile(rb"\xff\xfe..hlf keyframe of video ([0-9a-f]{8})", re.DOTALL)
 _TAG_IN_NAME = re.compile(r"(?:^shot.*-|^video )([0-9a-f]{8})(?:\.[0-9a-f]{8})?(?:_\d+)?$")
 _TIMED_NAME = re.compile(r"(.+)_(\d{8})(?:\.[0-9a-f]{8})?\.jpg")
+# Every card of a camera has these folders, so they tell no two clips apart.
+_CARD_FOLDER = re.compile(
+    r"private|avchd|bdmv|stream|dcim|\d{3}\D\w{4}|(m4|xd)root|clip|contents|video|\.*"
+)
 _SHORTEST_SHOT_MS = 200
 _UNTAGGED, _FOREIGN = b"?", b"-"
 
@@ -43,10 +48,13 @@ def with_videos(collection: Collection, keys: Keys, cache: Path) -> Collection:
             videos[row] = f"video {origin.decode()}"
         elif origin == _UNTAGGED and (parts := _TIMED_NAME.fullmatch(Path(files[row]).name)):
             timed[parts[1]][row] = int(parts[2])
+    guesses = np.full_like(videos, "")
     for stem, times in timed.items():  # serial numbers follow each other more closely than shots
         gaps = np.diff(np.unique(list(times.values())))
         if len(gaps) and np.median(gaps) >= _SHORTEST_SHOT_MS:
-            videos[list(times)] = stem
+            guesses[list(times)] = stem
+    if timed:  # a mere guess must not stand in the way of training
+        videos += np.where(crowded(linked_groups([guesses]), collection.labels), "", guesses)
     codes, names = number_distinct(videos)
     real = set(table["source"])  # two files may differ in letter case alone
     spelling: dict[str, str] = {}
@@ -57,13 +65,18 @@ def with_videos(collection: Collection, keys: Keys, cache: Path) -> Collection:
     return replace(collection, keyframes=table.assign(video=column))
 
 
-def identities(collection: Collection) -> list[tuple[str, str]]:
-    """For each keyframe, the tag of its video's content and the video's name. Either may be ""."""
+def identities(collection: Collection) -> list[tuple[str, str, str]]:
+    """For each keyframe, its video's content tag, folder and name. Each may be ""."""
     table = collection.keyframes
     videos, shots = table["video"].tolist(), table["shot"].tolist()
-    names = {video: _plain(re.split(r"[/\\]", video)[-1]) for video in set(videos)}
+    names = {video: _folder_and_name(video) for video in set(videos)}
     tags = map(_TAG_IN_NAME.match, (s or v for s, v in zip(shots, videos, strict=True)))
-    return [(tag[1] if tag else "", names[v]) for tag, v in zip(tags, videos, strict=True)]
+    return [(tag[1] if tag else "", *names[v]) for tag, v in zip(tags, videos, strict=True)]
+
+
+def _folder_and_name(video: str) -> tuple[str, str]:
+    *folders, name = re.split(r"[/\\]", _plain(video))
+    return next((f for f in reversed(folders) if not _CARD_FOLDER.fullmatch(f)), ""), name
 
 
 def _plain(name: str) -> str:
@@ -89,11 +102,17 @@ def _origin(file: str) -> bytes:
         head = stream.read(256)
     if tag := _TAG_IN_PICTURE.search(head):
         return tag[1]
-    return _UNTAGGED if head.startswith(_untagged_head()) else _FOREIGN
+    return _UNTAGGED if _format(head) == _untagged_format() else _FOREIGN
+
+
+def _format(jpeg: bytes) -> tuple[bytes, bytes]:
+    """A JPEG's header up to the picture's size, and the sampling of its colours after that."""
+    tables, _, frame = jpeg.partition(b"\xff\xc0")
+    return tables, frame[7:17]
 
 
 @functools.cache
-def _untagged_head() -> bytes:
-    """How the keyframes of hlf 0.1 begin: no metadata, and the tables of quality 95."""
-    Image.new("RGB", (8, 8)).save(encoded := io.BytesIO(), "JPEG", quality=95)
-    return encoded.getvalue().partition(b"\xff\xc0")[0]
+def _untagged_format() -> tuple[bytes, bytes]:
+    """That of hlf 0.1's keyframes: no metadata, quality 95 and, unlike most, full colour."""
+    Image.new("RGB", (8, 8)).save(encoded := io.BytesIO(), "JPEG", quality=95, subsampling="4:4:4")
+    return _format(encoded.getvalue())

@@ -33,6 +33,10 @@ USUAL = {"gpus-per-node": "1", "mem": "16GB", "cpus-per-task": "4"}
         ("hydra.launcher.gpus_per_node=2", {"gpus-per-node": "2"}),
         ("hydra.launcher.gres=gpu:a100:1", {"gpus-per-node": None, "gres": "gpu:a100:1"}),
         ("hydra.launcher.gres=tmp:10G", {"gres": "tmp:10G"}),
+        ("hydra.launcher.gres=shard:1", {"gpus-per-node": None, "gres": "shard:1"}),
+        ("hydra.launcher.gres=gpumem:8G", {"gres": "gpumem:8G"}),
+        ("+hydra.launcher.additional_parameters.tres-per-task=gres/gpu:1", {"gpus-per-node": None}),
+        ("+hydra.launcher.additional_parameters.tres-per-task=license/a:1", {}),
         ("hydra.launcher.gpus_per_task=1", {"gpus-per-node": None, "gpus-per-task": "1"}),
         ("hydra.launcher.mem_per_cpu=2G", {"mem": None, "mem-per-cpu": "2G"}),
         (

@@ -8,6 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pandas as pd
 import psutil
 import pytest
 from hydra.core.utils import JobReturn
@@ -195,6 +196,29 @@ def test_mistakes_are_refused_before_any_job(hlf, tmp_path, monkeypatch, argumen
     assert err.startswith("error:")
     assert message in err
     assert not (tmp_path / "out" / "run.json").exists()
+
+
+def test_a_split_that_the_table_settles_is_refused_once(hlf, mine, table, tmp_path):
+    rows = pd.read_csv(table).assign(split=["train", "train", "test"] * 24)
+    rows.assign(path=f"{table.parent}/" + rows["path"]).to_csv("marked.csv", index=False)
+    sweep = ["train", "-m", *ONLY_MINE, "split.seed=0,1", "output=out"]
+    err = hlf(*sweep, "data.path=marked.csv", status=1).err
+    assert err.startswith("error: split.seed= cannot take effect")
+    assert not (tmp_path / "out").exists()
+    assert "2 of 4 jobs failed" in hlf(*sweep, f"data.path=marked.csv,{table}", status=1).err
+
+
+@pytest.mark.parametrize("launcher", ["basic", "local"])
+def test_own_configs_and_earlier_runs_can_be_swept(hlf, table, tmp_path, launcher):
+    Path("my configs/experiment").mkdir(parents=True)
+    Path("my configs/experiment/small.yaml").write_text("# @package _global_\nthesaurus: {k: 7}\n")
+    own = ["--config-dir", "my configs", "experiment=small", f"data.path={table}"]
+    own += ["frames.size=64x48", "detector=ridge", "concept=[sky,snow]", "output=a"]
+    with running("train", "-m", *own, "seed=0,1", f"hydra/launcher={launcher}") as sweep:
+        finish(sweep)
+    hlf("train", "-m", "from=a/seed=1", "seed=1,2", "output=b")
+    assert json.loads(Path("b/seed=2/run.json").read_text())["keys"]["thesaurus.k"] == 7
+    assert_same_results(tmp_path / "b/seed=1", tmp_path / "a/seed=1")
 
 
 def test_missing_weights_are_reported_before_anything_is_queued(hlf, tmp_path):

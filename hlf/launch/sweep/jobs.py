@@ -18,6 +18,7 @@ from hlf.launch.commands import COMMANDS, describe_failure
 from hlf.launch.config import resolve
 from hlf.launch.job import Job
 from hlf.launch.overrides import key_of, readable
+from hlf.launch.sweep.checks import SEARCH_PATH
 from hlf.launch.sweep.local import VISIBLE_GPUS, place_on_node
 from hlf.report.terminal import Terminal
 
@@ -45,6 +46,7 @@ class Jobs:
         hydra = HydraConfig.get()
         overrides = list(hydra.overrides.task)
         swept = [override for override in overrides if key_of(override) not in self.fixed_keys]
+        overrides += [o for o in hydra.overrides.hydra if key_of(o) == SEARCH_PATH]  # for from=
         title = " ".join(map(readable, swept)) or self.command
         file = self.ledger / f"{digest(swept)}.json"
         entry: dict[str, Any] = {"title": title, "deaths": 0}

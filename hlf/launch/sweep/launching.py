@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import re
 import shutil
 import uuid
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hydra.errors import HydraException
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from hlf.digests import digest
@@ -19,11 +21,13 @@ from hlf.launch.overrides import defines_run, key_of, literal, readable
 from hlf.launch.run_folder import RunFolder, read_record
 from hlf.launch.sweep.checks import check_sweep, outdated_job
 from hlf.launch.sweep.jobs import Jobs
-from hlf.launch.sweep.local import jobs_at_once, mortal_workers
-from hlf.launch.sweep.slurm import slurm_default, supervising_submitit
+from hlf.launch.sweep.local import jobs_at_once
+from hlf.launch.sweep.slurm import slurm_default
 
 _SUMMARIZED = ("train", "eval")
 _MAX_LISTED = 5
+_LAUNCHERS = "hydra_plugins.hlf_launchers"  # has a subclass of each of these, by the same name
+_REPLACED = re.compile(r"hydra_plugins\.hydra_(?:joblib|submitit)_launcher\.\w+\.(\w+)")
 
 
 def run_sweep(command: str, overrides: Sequence[str]) -> None:
@@ -74,8 +78,7 @@ def _launch(jobs: Jobs, arguments: Sequence[str], files: Path) -> str | None:
 
     while True:
         try:
-            with supervising_submitit(), mortal_workers():
-                _run_hydra(jobs, arguments)
+            _run_hydra(jobs, arguments)
             return None
         except HydraException as error:
             raise InputError(" ".join(str(error).strip().splitlines()[:2])) from error
@@ -97,6 +100,9 @@ def _run_hydra(jobs: Jobs, arguments: Sequence[str]) -> None:
     logging.basicConfig(format="%(message)s")
     # Not through hydra.main, whose argument parser fails on Python 3.14.
     with own_hydra(jobs.command) as hydra:
+        launcher = hydra.compose_config(jobs.command, arguments, RunMode.MULTIRUN).hydra.launcher
+        if own := _REPLACED.fullmatch(launcher._target_):
+            arguments = [*arguments, f"hydra.launcher._target_={_LAUNCHERS}.{own[1]}"]
         hydra.multirun(jobs.command, job, [*arguments, "hydra.mode=MULTIRUN"])
 
 

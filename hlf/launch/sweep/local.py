@@ -1,6 +1,5 @@
 """What Hydra's launchers leave to the program: sharing out a node, and ending with the sweep."""
 
-import functools
 import io
 import os
 import sys
@@ -34,7 +33,7 @@ def place_on_node(
         sweep: The process that launched the job.
     """
     with ExitStack() as stack:
-        if launcher.endswith("submitit_launcher.LocalLauncher"):
+        if launcher.endswith("LocalLauncher"):
             end_with(sweep)
             # It starts every job at once, and shows them all either no GPU or the same one.
             os.environ.pop(VISIBLE_GPUS, None)
@@ -71,21 +70,6 @@ def gpu_slot(device: str, folder: Path) -> Iterator[str]:
             import torch
 
             torch.cuda.empty_cache()
-
-
-@contextmanager
-def mortal_workers() -> Iterator[None]:
-    """Have joblib's workers, the idle ones too, end when this process does, however it does."""
-    from joblib import register_parallel_backend
-    from joblib.parallel import BACKENDS
-
-    usual = BACKENDS["loky"]
-    bound = functools.partial(usual, initializer=end_with, initargs=(os.getpid(),))
-    register_parallel_backend("loky", bound)
-    try:
-        yield
-    finally:
-        register_parallel_backend("loky", usual)
 
 
 class _Titled(io.TextIOBase):

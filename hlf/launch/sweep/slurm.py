@@ -1,13 +1,14 @@
 """What to ask of Slurm, and minding the jobs that submitit has queued."""
 
 import logging
+import re
+import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
+from hydra.core.singleton import Singleton
 from omegaconf import DictConfig
 from submitit import AutoExecutor, SlurmJob
 from submitit.core.utils import FailedJobError
@@ -23,6 +24,7 @@ _REPLACED_BY = {
     "mem_gb": ("mem", "mem_per_cpu", "mem_per_gpu"),
     "cpus_per_task": ("cpus_per_task", "cpus_per_gpu"),
 }
+_GPU_RESOURCE = re.compile(r"\b(gpu|shard|mps)\b")  # the last two are shares of a GPU
 _FINAL_STATES = (
     *("BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL"),
     *("OUT_OF_MEMORY", "REVOKED", "TIMEOUT"),
@@ -33,7 +35,8 @@ def slurm_default(key: str, value: int, *, _parent_: DictConfig, _root_: DictCon
     """A resolver: ``value``, unless the job has no use for it or asks for it in another way."""
     given = {name: _parent_[name] for name in _parent_ if name not in _REPLACED_BY}
     given |= {name.replace("-", "_"): it for name, it in _parent_.additional_parameters.items()}
-    if key == "gpus_per_node" and (_root_.device == "cpu" or "gpu" in str(given["gres"])):
+    resources = " ".join(str(it) for name, it in given.items() if re.match("gres$|tres_per", name))
+    if key == "gpus_per_node" and (_root_.device == "cpu" or _GPU_RESOURCE.search(resources)):
         return None
     return None if any(given.get(name) is not None for name in _REPLACED_BY[key]) else value
 
@@ -45,36 +48,28 @@ class _PatientWatcher(SlurmInfoWatcher):
         return self.get_state(job_id, mode).upper().startswith(_FINAL_STATES)
 
 
-@contextmanager
-def supervising_submitit() -> Iterator[None]:
-    """Wait for all the jobs that are queued in this context, and cancel them on Ctrl-C.
-
-    Hydra's launcher keeps its jobs to itself, and stops waiting at the first that is lost.
-    """
+def launch(launcher: Any, cluster: str, overrides: Sequence[Sequence[str]], first: int) -> Any:
+    """Hydra's own launcher keeps its jobs to itself, and gives up at the first that is lost."""
     logging.getLogger("submitit").setLevel(logging.ERROR)  # its warnings repeat Slurm's own
-    submit = AutoExecutor.map_array
-
-    def submit_and_wait(executor: Any, *arguments: Any) -> list[Any]:
-        try:
-            jobs = submit(executor, *arguments)
-        except FailedJobError as error:
-            raise InputError(
-                f"Slurm refused the jobs: {str(error).strip()}\n"
-                "Check the hydra.launcher keys, such as partition, gpus_per_node and mem_gb."
-            ) from error
-        _wait_for(jobs, executor.folder.parent)
-        return jobs
-
-    try:
-        with mock.patch.object(AutoExecutor, "map_array", submit_and_wait):
-            yield
-    except RuntimeError as error:
-        if 'Could not detect "srun"' not in str(error):
-            raise
+    if cluster == "slurm" and not shutil.which("srun"):
         raise InputError(
             "Slurm's srun is not on the PATH. Start the sweep on a cluster's login node, "
             "or use hydra/launcher=local."
+        )
+    keys, state = dict(launcher.params), Singleton.get_state()
+    folder, requeues = keys.pop("submitit_folder"), keys.pop("max_num_timeout", 0)
+    executor = AutoExecutor(folder, cluster, slurm_max_num_timeout=requeues)
+    executor.update_parameters(**{f"{cluster}_{key}": value for key, value in keys.items()})
+    calls = [(list(o), "hydra.sweep.dir", n, str(n), state) for n, o in enumerate(overrides, first)]
+    try:
+        jobs = executor.map_array(launcher, *zip(*calls, strict=True))
+    except FailedJobError as error:
+        raise InputError(
+            f"Slurm refused the jobs: {str(error).strip()}\n"
+            "Check the hydra.launcher keys, such as partition, gpus_per_node and mem_gb."
         ) from error
+    _wait_for(jobs, executor.folder.parent)
+    return [job.results()[0] for job in jobs]
 
 
 def _wait_for(jobs: list[Any], logs: Path) -> None:

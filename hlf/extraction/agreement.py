@@ -13,13 +13,13 @@ from hlf.data.demo.painting import paint_scene
 from hlf.descriptors.base import Descriptor, Size
 from hlf.digests import digest
 from hlf.errors import InputError
-from hlf.extraction.loading import load, stack
+from hlf.extraction.loading import load, sizes_for, stack
 from hlf.extraction.pictures import Preview, RegionMap
 
 _SCENES = (3, 11)
 _TOLERANCE = 0.1  # of a part's standard deviation, several times what half precision moves
 _MOST_OFF = 0.1  # of a part's values: rounding may tip a region's colours into other clusters
-_agreed: set[str] = set()  # for models that are used with no cache
+_agreed: set[tuple[str, str]] = set()  # for models that are used with no cache
 
 
 def require_agreement(
@@ -36,14 +36,14 @@ def require_agreement(
     gpu = torch.cuda.get_device_name(device)
     folder = cache / "devices" / digest(gpu, str(torch.__version__))
     parts = dict.fromkeys(part for d in descriptors for part in reversed(d.chain()))
-    marks = {part: folder / key_of(part) for part in parts if _is_checked(part)}
-    new = [part for part, mark in marks.items() if not mark.exists()]
-    if unknown := [part for part in new if digest(folder.name, marks[part].name) not in _agreed]:
+    keys = {part: key_of(part) for part in parts if _is_checked(part)}
+    new = {part: key for part, key in keys.items() if not (folder / key).exists()}
+    if unknown := [part for part, key in new.items() if (folder.name, key) not in _agreed]:
         _compare(unknown, size, device, gpu)
-    for part in new:
-        _agreed.add(digest(folder.name, marks[part].name))
+    for key in new.values():
+        _agreed.add((folder.name, key))
         folder.mkdir(parents=True, exist_ok=True)
-        marks[part].touch()
+        (folder / key).touch()
 
 
 def share_off(values: Tensor, expected: Tensor, lengths: Sequence[int]) -> float:
@@ -63,12 +63,11 @@ def share_off(values: Tensor, expected: Tensor, lengths: Sequence[int]) -> float
 
 @torch.no_grad()
 def _compare(descriptors: Sequence[Descriptor], size: Size, device: torch.device, gpu: str) -> None:
-    sizes = list({size, *filter(None, (p.own_size() for d in descriptors for p in d.chain()))})
     with tempfile.TemporaryDirectory() as scratch:
         keyframes = []
         for seed in _SCENES:
             Image.fromarray(paint_scene(seed).image).save(file := f"{scratch}/{seed}.bmp")
-            keyframes.append(load(file, sizes, preview=False))
+            keyframes.append(load(file, sizes_for(descriptors, size), preview=False))
     there, here = (stack(keyframes, size, where) for where in (device, torch.device("cpu")))
     for descriptor in descriptors:
         expected = here[descriptor]

@@ -31,7 +31,6 @@ class FeatureSet:
     collection: Collection
     store: FeatureStore
     slots: Slots
-    observer: Observer = SILENT
 
     @classmethod
     def of(
@@ -53,7 +52,7 @@ class FeatureSet:
         distinct, first, slots = np.unique(keys[opened], return_index=True, return_inverse=True)
         store = FeatureStore(distinct, files[opened][first], size, cache, device, observer)
         reasons = dict.fromkeys(np.flatnonzero(~opened).tolist(), _CANNOT_OPEN)
-        return cls(_without(collection, reasons), store, slots, observer)
+        return cls(_without(collection, reasons), store, slots)
 
     def described(
         self, descriptors: Sequence[Descriptor], chunks: slice = slice(None)
@@ -81,7 +80,7 @@ class FeatureSet:
         if len(kept) == len(keys) and (kept != b"").all():  # it is no file of this selection
             raise trouble
         collection = _without(self.collection, reasons)
-        return self.of(collection, store.size, store.cache, store.device, self.observer, kept)
+        return self.of(collection, store.size, store.cache, store.device, store.observer, kept)
 
     def readable(self) -> FeatureSet:
         """Without the keyframes that have been found unreadable."""

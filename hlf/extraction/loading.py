@@ -1,5 +1,6 @@
 """From image files to a batch of frames."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,9 +8,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
+from PIL.Image import Resampling
 from torch import Tensor
 
-from hlf.descriptors.base import Frames, Size
+from hlf.descriptors.base import Descriptor, Frames, Size
 from hlf.extraction.pictures import encoded
 from hlf.media.images import load_image
 
@@ -28,17 +30,20 @@ class Loaded:
     preview: bytes
 
 
+def sizes_for(descriptors: Sequence[Descriptor], size: Size) -> list[Size]:
+    """The working size, and any that descriptors have of their own."""
+    own = [part.own_size() for descriptor in descriptors for part in descriptor.chain()]
+    return list(dict.fromkeys([size, *filter(None, own)]))
+
+
 def load(file: str, sizes: Sequence[Size], *, preview: bool) -> Loaded:
     """Raises ``UnreadableImage``."""
-    by_side: dict[int, Image.Image] = {}
+    decoded = functools.cache(lambda side: load_image(file, at_least=(side, side)))
 
     def picture(side: int) -> Image.Image:
-        side = max(side, _DECODED_AT_LEAST)
-        if side not in by_side:
-            by_side[side] = load_image(file, at_least=(side, side))
-        return by_side[side]
+        return decoded(max(side, _DECODED_AT_LEAST))
 
-    pixels = {size: np.asarray(_resized(picture(max(size)), size)) for size in sizes}
+    pixels = {at: np.asarray(picture(max(at)).resize(at, Resampling.BICUBIC)) for at in sizes}
     return Loaded(pixels, _preview(picture(_PREVIEW_SIDE)) if preview else b"")
 
 
@@ -53,16 +58,12 @@ def stack(keyframes: Sequence[Loaded], size: Size, device: torch.device) -> Fram
     return Frames(images[size], images, [keyframe.preview for keyframe in keyframes])
 
 
-def _resized(picture: Image.Image, size: Size) -> Image.Image:
-    return picture if picture.size == size else picture.resize(size, Image.Resampling.BICUBIC)
-
-
 def _preview(picture: Image.Image) -> bytes:
     # Shrinking by a whole factor is several times quicker than resampling.
     small = picture.reduce(-(-max(picture.size) // _PREVIEW_SIDE))
     if max(small.size) < min(max(picture.size), 0.75 * _PREVIEW_SIDE):
         scale = _PREVIEW_SIDE / max(picture.size)
         size = (max(1, round(picture.width * scale)), max(1, round(picture.height * scale)))
-        small = picture.resize(size, Image.Resampling.BILINEAR)
+        small = picture.resize(size, Resampling.BILINEAR)
     small.info.clear()  # a photo's comments do not belong in a report
     return encoded(small, "JPEG", quality=80)

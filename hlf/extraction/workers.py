@@ -1,18 +1,23 @@
-"""Running batches side by side, so that decoding and computing overlap and all cores are busy."""
+"""Running batches side by side, so that decoding and computing overlap and all cores are busy.
+
+A DataLoader would not serve: its workers are processes, which cannot share the job's GPU or a
+backbone's weights, and its batch size cannot shrink when memory runs out.
+"""
 
 import multiprocessing
 import os
 import signal
 import sys
-import threading
-from collections.abc import Sequence
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 
 import psutil
 import torch
 
 from hlf.component import registered
 from hlf.descriptors.base import Descriptor, Size
+from hlf.errors import is_out_of_memory
 from hlf.extraction.batches import Described, describe_files
 from hlf.processes import cores, end_with
 
@@ -32,10 +37,8 @@ class Workers:
     def __init__(
         self, descriptors: Sequence[Descriptor], size: Size, device: torch.device, keyframes: int
     ) -> None:
-        self._size, self._device = size, device
-        self._cores = torch.get_num_threads()
-        on_gpu = device.type == "cuda"
-        count = _GPU_WORKERS if on_gpu else min(self._cores, keyframes)
+        self._cores, on_gpu = torch.get_num_threads(), device.type == "cuda"
+        self.count = count = _GPU_WORKERS if on_gpu else min(self._cores, keyframes)
         free = torch.cuda.mem_get_info(device)[0] if on_gpu else psutil.virtual_memory().available
         pixels = free // (2 * count * _WORKING_BYTES_PER_PIXEL)
         fitting = (pixels if on_gpu else min(pixels, _CPU_BATCH_PIXELS)) // (size[0] * size[1])
@@ -45,35 +48,38 @@ class Workers:
         if is_long and count > 1 and not on_gpu and _can_fork(descriptors):
             context = multiprocessing.get_context("fork")
             self._pool = ProcessPoolExecutor(count, context, _start_process, (os.getpid(),))
+            self._pool.submit(int)  # forks now, before any claim is held or thread is at work
         else:
             threads = max(1, self._cores // count)
             self._pool = ThreadPoolExecutor(count, "", torch.set_num_threads, (threads,))
         # Launchers limit PyTorch's threads, which says nothing of the cores that can feed a GPU.
         self._decoders = ThreadPoolExecutor(min(cores(), _MOST_DECODERS) if on_gpu else 1)
+        each = self._decoders.map if on_gpu else map
+        self._describe = partial(describe_files, size=size, device=device, each=each)
         if on_gpu:  # PyTorch loads its solvers at their first use, which fails if two threads do
             torch.linalg.cholesky_ex(torch.ones(1, 1, device=device))
-        self._room = threading.Semaphore(2 * count)
 
-    def submit(
-        self, files: Sequence[str], keys: Sequence[bytes], descriptors: Sequence[Descriptor]
-    ) -> Future[Described]:
-        """Start a batch, after waiting for room, so that a job claims little ahead of its work."""
-        self._room.acquire()
-        each = self._decoders.map if self._device.type == "cuda" else map
-        arguments = files, keys, descriptors, self._size, self._device, each
-        future = self._pool.submit(describe_files, *arguments)
-        future.add_done_callback(self._finished)
-        return future
+    def describe(
+        self, files: Sequence[tuple[str, bytes]], descriptors: Sequence[Descriptor]
+    ) -> Iterator[Described]:
+        """Batch by batch, in order. Once one runs out of memory, all are half as long."""
+        task = partial(self._describe, descriptors=descriptors)
+        while files:
+            length = min(self.batch_size, len(files))
+            batches = [files[start : start + length] for start in range(0, len(files), length)]
+            try:
+                for described in self._pool.map(task, batches):
+                    files = files[length:]
+                    yield described
+            except (RuntimeError, MemoryError) as error:
+                if length == 1 or not is_out_of_memory(error):
+                    raise
+                self.batch_size = min(self.batch_size, length // 2)
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
         self._decoders.shutdown()
         torch.set_num_threads(self._cores)
-
-    def _finished(self, future: Future[Described]) -> None:
-        if not future.cancelled() and not future.exception() and future.result().fitting:
-            self.batch_size = min(self.batch_size, future.result().fitting or 1)
-        self._room.release()
 
 
 def _can_fork(descriptors: Sequence[Descriptor]) -> bool:

@@ -1,7 +1,9 @@
 """Claims on work, so that jobs which share a cache do each piece once.
 
 A claim is a file that its holder keeps touching. Claims only save effort: results appear by
-atomic rename, so they are right even if two jobs do hold the same claim.
+atomic rename, so they are right even if two jobs do hold the same claim. filelock's leases
+would not serve: another host's lapses only once it has been watched for a whole lease, while
+pruning and short jobs must tell at a glance.
 """
 
 import errno
@@ -10,7 +12,9 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import filterfalse
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -53,38 +57,64 @@ class Claim:
 
 
 def share_out(
-    items: Sequence[T], claim_path: Callable[[T], Path], is_done: Callable[[T], bool]
-) -> Iterator[tuple[T, Claim]]:
-    """Yield each item that this job should do, with its claim, until all are done.
+    items: Sequence[T],
+    claim_path: Callable[[T], Path],
+    is_done: Callable[[T], bool],
+    work: Callable[[T], None],
+    threads: int,
+    stop: Callable[[], None],
+) -> None:
+    """Do ``work`` on each item that no other job does, and return when all are done.
 
-    Items that other jobs hold are passed over at first. At the end they are awaited, or taken
-    over if their holder gave up. Work that is handed to threads must finish without the caller.
+    No more is claimed than can start at once. Items that other jobs hold are passed over at first.
+    At the end they are awaited, or taken over if their holder gave up.
+
+    Args:
+        stop: Called last, also after an error or Ctrl-C, to cut short the work that still runs.
     """
-    waiting, pause_s = list(items), 0.02
-    while waiting:
-        held_elsewhere = []
-        for item in waiting:
-            if is_done(item):
-                continue
-            claim = _try_claim(claim_path(item))
-            if claim is None:
-                held_elsewhere.append(item)
-                continue
-            with ExitStack() as unless_handed_over:
-                unless_handed_over.push(claim)
-                if is_done(item):  # finished between the two looks
-                    continue
-                unless_handed_over.pop_all()
-            yield item, claim
-        waiting = held_elsewhere
-        if waiting:
-            time.sleep(pause_s)
-            pause_s = min(2 * pause_s, 1.0)
+
+    def do(item: T, claim: Claim) -> None:
+        with claim:
+            if not is_done(item):  # it may have been finished just before it was claimed
+                work(item)
+
+    def wait_until_fewer_than(count: int) -> None:
+        while len(running) >= count:
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                running.remove(future)
+                future.result()
+
+    running: set[Future[None]] = set()
+    with ExitStack() as claims, ThreadPoolExecutor(threads) as pool:
+        try:
+            for item, claim in _as_they_come_free(items, claim_path, is_done):
+                running.add(pool.submit(do, item, claims.enter_context(claim)))
+                wait_until_fewer_than(threads)
+            wait_until_fewer_than(1)
+        finally:
+            stop()
 
 
 def wait_for_one(paths: Sequence[Path]) -> tuple[int, Claim]:
     """Claim the first of these that is free, or the first to become so. Gives its position."""
-    return next(share_out(range(len(paths)), paths.__getitem__, lambda _: False))
+    return next(_as_they_come_free(range(len(paths)), paths.__getitem__, lambda _: False))
+
+
+def _as_they_come_free(
+    items: Sequence[T], claim_path: Callable[[T], Path], is_done: Callable[[T], bool]
+) -> Iterator[tuple[T, Claim]]:
+    pause_s = 0.02
+    while True:
+        held_elsewhere = []
+        for item in filterfalse(is_done, items):
+            if claim := _try_claim(claim_path(item)):
+                yield item, claim
+            else:
+                held_elsewhere.append(item)
+        if not (items := held_elsewhere):
+            return
+        time.sleep(pause_s)
+        pause_s = min(2 * pause_s, 1.0)
 
 
 def _try_claim(path: Path) -> Claim | None:

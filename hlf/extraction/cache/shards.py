@@ -3,7 +3,7 @@
 import os
 import threading
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -86,6 +86,15 @@ class Shards:
         if table is None or not whole:
             raise LostRows
         return table
+
+    def read_or_make(self, slots: Slots, make: Callable[[Slots], object]) -> NDArray[Any]:
+        """As :meth:`read`, after ``make`` has written the rows that are missing or get lost."""
+        for _ in range(3):
+            if len(new := slots[self.missing(slots)]):
+                make(new)
+            with suppress(LostRows):
+                return self.read(slots)
+        raise OSError(f"the cache in {self.folder} keeps losing what is written to it")
 
     def _read_shard(self, shard: int, slots: Slots) -> NDArray[Any]:
         rows = self._row[slots]

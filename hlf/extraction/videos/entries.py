@@ -1,7 +1,5 @@
 """One video's shots and keyframes in the cache: a folder of JPEGs and a manifest."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -35,6 +33,16 @@ class Entry:
 
     keyframes: list[Keyframe]
     problem: str
+
+
+@dataclass(frozen=True)
+class Source:
+    """A video to be read. Its ``stamp`` is from before it was hashed for its entry's ``folder``."""
+
+    file: Path
+    stamp: str
+    given: list[GivenShot] | None
+    folder: Path
 
 
 def entry_folder(cache: Path, content_key: str, given: list[GivenShot] | None) -> Path:
@@ -72,24 +80,16 @@ def load_entry(folder: Path) -> Entry | None:
     return Entry([Keyframe(*row) for row in manifest["keyframes"]], manifest["problem"])
 
 
-def make_entry(
-    folder: Path, file: Path, stamp: str, given: list[GivenShot] | None, threads: int, stop: Event
-) -> Entry:
-    """Decode a video into ``folder``, which appears whole or not at all.
-
-    Args:
-        stamp: The file's from before it was hashed for the folder's name.
-
-    Raises:
-        PassingTrouble: Nothing is stored.
-    """
-    partial, tag, earlier = partial_name(folder), content_tag(folder), None
+def make_entry(source: Source, threads: int, stop: Event) -> Entry:
+    """Decode a video into its folder, which appears whole or, after passing trouble, not at all."""
+    file, folder = source.file, source.folder
+    partial, earlier = partial_name(folder), None
     try:
         for _ in range(_ATTEMPTS):
             shutil.rmtree(partial, ignore_errors=True)
             partial.mkdir(parents=True)
-            entry, damage = _extract(Video(file, threads=threads, stop=stop), partial, given, tag)
-            if file_stamp(str(file)) != stamp:
+            entry, damage = _extract(Video(file, threads=threads, stop=stop), source, partial)
+            if file_stamp(str(file)) != source.stamp:
                 raise PassingTrouble(file)
             # To FFmpeg a failed read is damage too. So the bytes must be whole, and it must recur.
             if damage in ("", earlier):
@@ -117,17 +117,18 @@ def make_entry(
             except OSError:
                 if load_entry(folder) is None:  # else another job was a moment sooner
                     raise
+    except PassingTrouble as trouble:
+        return Entry([], trouble.reason)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
     return entry
 
 
-def _extract(
-    video: Video, folder: Path, given: list[GivenShot] | None, tag: str
-) -> tuple[Entry, str]:
+def _extract(video: Video, source: Source, partial: Path) -> tuple[Entry, str]:
     """The entry, and what FFmpeg found wrong with the file."""
+    given, comment = source.given, keyframe_comment(content_tag(source.folder))
     try:
-        saved = save_keyframes(video, folder, given, keyframe_comment(tag))
+        saved = save_keyframes(video, partial, given, comment)
     except UnreadableVideoError as error:
         raise_if_shortage(error)
         return Entry([], error.reason), error.reason

@@ -1,7 +1,5 @@
 """What was found among a job's inputs, with an account of every file that is not read."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path

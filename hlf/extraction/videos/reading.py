@@ -1,14 +1,11 @@
 """Videos as a collection of keyframes, decoded once and then cached."""
 
-from __future__ import annotations
-
 import filecmp
 import os
 import shutil
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
@@ -18,16 +15,10 @@ import pandas as pd
 from hlf.collection import Collection, Skipped
 from hlf.digests import digest
 from hlf.errors import InputError
-from hlf.extraction.cache.claims import Claim, share_out
-from hlf.extraction.cache.content import PassingTrouble, content_keys, file_stamp, hash_file
-from hlf.extraction.videos.entries import (
-    Entry,
-    content_tag,
-    entry_folder,
-    is_entry,
-    load_entry,
-    make_entry,
-)
+from hlf.extraction.cache.claims import share_out
+from hlf.extraction.cache.content import content_keys, file_stamp, hash_file
+from hlf.extraction.videos import entries
+from hlf.extraction.videos.entries import Entry, Source
 from hlf.extraction.videos.spoken import add_transcripts
 from hlf.files import replacing, safe_name
 from hlf.media.shots.reference import GivenShot, ShotReference
@@ -36,15 +27,6 @@ from hlf.processes import cores
 
 _COLUMNS = ["path", "video", "source", "file", "shot", "start_s", "end_s", "time_s"]
 _MOST_WORKERS = 8  # beyond this, threads mostly wait for the interpreter
-
-
-@dataclass(frozen=True)
-class _Input:
-    path: str  # as the user gave it
-    source: Path
-    stamp: str
-    given: list[GivenShot] | None
-    entry: Path
 
 
 def read_videos(
@@ -67,46 +49,41 @@ def read_videos(
         named.setdefault(Path(os.path.realpath(file)), (path, file))
     files = {source: file for source, (_, file) in named.items()}
     given, notes = _given_shots(files, reference) if reference and files else ({}, [])
-    paths = {source: path for source, (path, _) in named.items()}
-    inputs, skipped = _inputs(paths, given, cache, observer)
-    entries, rows = _entries(inputs, observer), []
-    if not all(folder.exists() for folder in entries):  # after passing trouble, try once more
-        inputs, skipped = _inputs(paths, given, cache, observer)
-        entries = _entries(inputs, observer)
-    names = _distinct_names({video.source: video.entry for video in inputs})
-    for video in inputs:
-        entry, known = entries[video.entry], (video.path, str(video.source), str(video.source))
+    for _ in range(2):  # after passing trouble, try once more
+        sources, unopened = _sources(list(files), given, cache, observer)
+        made = _entries(sources, observer)
+        if all(folder.exists() for folder in made):
+            break
+    skipped, rows = [Skipped(named[file][0], reason) for file, reason in unopened.items()], []
+    names = _distinct_names({video.file: video.folder for video in sources})
+    for video in sources:
+        entry, path = made[video.folder], named[video.file][0]
         if entry.problem:
-            skipped.append(Skipped(video.path, entry.problem))
+            skipped.append(Skipped(path, entry.problem))
         for keyframe in entry.keyframes:
-            detected = f"shot{names[video.source]}_{keyframe.shot + 1}"
+            detected = f"shot{names[video.file]}_{keyframe.shot + 1}"
             shot = video.given[keyframe.shot].id if video.given else detected
-            times = keyframe.start_s, keyframe.end_s, keyframe.time_s
-            rows.append((*known, f"{video.entry}/{keyframe.name}", shot, *times))
+            places = path, str(video.file), str(video.file), f"{video.folder}/{keyframe.name}"
+            rows.append((*places, shot, keyframe.start_s, keyframe.end_s, keyframe.time_s))
     table = pd.DataFrame(rows, columns=_COLUMNS, dtype=object)
     collection = Collection.of(dict(table), skipped=skipped, notes=notes)
     return add_transcripts(collection, files) if transcripts else collection
 
 
-def _inputs(
-    paths: Mapping[Path, str],
-    given: Mapping[Path, list[GivenShot]],
-    cache: Path,
-    observer: Observer,
-) -> tuple[list[_Input], list[Skipped]]:
-    """The sources that can be opened, each with the place of its cache entry, and the others."""
-    stamps = [file_stamp(str(source)) for source in paths]
-    keys = content_keys([*map(str, paths)], cache, observer)
-    inputs, skipped = [], []
-    for (source, path), stamp, key in zip(paths.items(), stamps, keys, strict=True):
+def _sources(
+    files: Sequence[Path], given: Mapping[Path, list[GivenShot]], cache: Path, observer: Observer
+) -> tuple[list[Source], dict[Path, str]]:
+    """The videos that can be opened, and why each of the others cannot."""
+    stamps = [file_stamp(str(file)) for file in files]
+    keys = content_keys([*map(str, files)], cache, observer)
+    sources, unopened = [], {}
+    for file, stamp, key in zip(files, stamps, keys, strict=True):
         if key:
-            entry = entry_folder(cache, key.decode(), shots := given.get(source))
-            inputs.append(_Input(path, source, stamp, shots, entry))
+            folder = entries.entry_folder(cache, key.decode(), shots := given.get(file))
+            sources.append(Source(file, stamp, shots, folder))
         else:
-            skipped.append(
-                Skipped(path, "it cannot be opened" if stamp else "there is no such file")
-            )
-    return inputs, skipped
+            unopened[file] = "it cannot be opened" if stamp else "there is no such file"
+    return sources, unopened
 
 
 def _given_shots(
@@ -137,64 +114,36 @@ def _given_shots(
     ]
 
 
-def _entries(inputs: Sequence[_Input], observer: Observer) -> dict[Path, Entry]:
+def _entries(sources: Sequence[Source], observer: Observer) -> dict[Path, Entry]:
     """Load each video's cache entry, making those that no other job makes."""
-    entries: dict[Path, Entry] = {}
+    made: dict[Path, Entry] = {}
 
-    def is_done(video: _Input) -> bool:
-        if video.entry not in entries and (entry := load_entry(video.entry)):
-            entries[video.entry] = entry
-        return video.entry in entries
+    def is_done(video: Source) -> bool:
+        if video.folder not in made and (entry := entries.load_entry(video.folder)):
+            made[video.folder] = entry
+        return video.folder in made
 
-    missing = list({video.entry: video for video in inputs if not is_done(video)}.values())
-    if not missing:
-        return entries
-    # Longest first, so that the workers finish together.
-    missing.sort(key=lambda video: -_status(video.source, "st_size"))
-    workers, stop = min(len(missing), cores(), _MOST_WORKERS), Event()
-    threads = min(cores() // workers, 16)
-
-    def make(video: _Input, claim: Claim) -> None:
-        with claim:
-            try:
-                made = make_entry(
-                    video.entry, video.source, video.stamp, video.given, threads, stop
-                )
-            except PassingTrouble as trouble:
-                made = Entry([], trouble.reason)
-            entries[video.entry] = made
+    def make(video: Source) -> None:
+        made[video.folder] = entries.make_entry(video, min(cores() // jobs, 16), stop)
         advance(1)
 
-    running: set[Future[None]] = set()
-
-    def wait_until_fewer_than(count: int) -> None:
-        while len(running) >= count:
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                running.remove(future)
-                future.result()
-
-    with (
-        observer.progress("Finding shots", len(missing)) as advance,
-        ThreadPoolExecutor(workers) as pool,
-    ):
-        try:
-            for work in share_out(missing, lambda v: v.entry.with_suffix(".claim"), is_done):
-                running.add(pool.submit(make, *work))
-                wait_until_fewer_than(workers)  # claim no more than can start at once
-            wait_until_fewer_than(1)
-        finally:
-            stop.set()
-    return entries
+    if missing := list({video.folder: video for video in sources if not is_done(video)}.values()):
+        # Longest first, so that the workers finish together.
+        missing.sort(key=lambda video: -_status(video.file, "st_size"))
+        jobs, stop = min(len(missing), cores(), _MOST_WORKERS), Event()
+        with observer.progress("Finding shots", len(missing)) as advance:
+            share_out(missing, lambda v: Path(f"{v.folder}.claim"), is_done, make, jobs, stop.set)
+    return made
 
 
-def _distinct_names(entries: Mapping[Path, Path]) -> dict[Path, str]:
+def _distinct_names(folders: Mapping[Path, Path]) -> dict[Path, str]:
     """Name each source by its stem and content, which no other video can change.
 
     Among copies that share both, the oldest keeps that name and the others add their place.
     """
     alike = defaultdict(list)
-    for source, entry in entries.items():
-        alike[f"{safe_name(source.stem)}-{content_tag(entry)}"].append(source)
+    for source, entry in folders.items():
+        alike[f"{safe_name(source.stem)}-{entries.content_tag(entry)}"].append(source)
     names = {}
     for name, sources in alike.items():
         if len(sources) > 1:
@@ -217,9 +166,8 @@ def export_keyframes(collection: Collection, folder: Path) -> Collection:
     files = collection.keyframes["file"].tolist()
     for row, name in export_names(collection).items():
         files[row] = str(export_picture(Path(files[row]), folder.absolute() / name))
-    return replace(
-        collection, keyframes=collection.keyframes.assign(file=pd.Series(files, dtype=object))
-    )
+    table = collection.keyframes.assign(file=pd.Series(files, dtype=object))
+    return replace(collection, keyframes=table)
 
 
 def export_names(collection: Collection) -> dict[int, str]:
@@ -228,7 +176,7 @@ def export_names(collection: Collection) -> dict[int, str]:
     cached = {
         row: (Path(source), Path(file).parent, time_s)
         for row, (source, file, time_s) in enumerate(columns)
-        if source and not np.isnan(time_s) and is_entry(Path(file).parent)
+        if source and not np.isnan(time_s) and entries.is_entry(Path(file).parent)
     }
     names = _distinct_names({source: entry for source, entry, _ in cached.values()})
     return {

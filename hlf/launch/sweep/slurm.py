@@ -33,7 +33,7 @@ _FINAL_STATES = (
 
 def slurm_default(key: str, value: int, *, _parent_: DictConfig, _root_: DictConfig) -> int | None:
     """A resolver: ``value``, unless the job has no use for it or asks for it in another way."""
-    given = {name: _parent_[name] for name in _parent_ if name not in _REPLACED_BY}
+    given = {str(name): _parent_[name] for name in _parent_ if name not in _REPLACED_BY}
     given |= {name.replace("-", "_"): it for name, it in _parent_.additional_parameters.items()}
     resources = " ".join(str(it) for name, it in given.items() if re.match("gres$|tres_per", name))
     if key == "gpus_per_node" and (_root_.device == "cpu" or _GPU_RESOURCE.search(resources)):

@@ -82,25 +82,40 @@ def test_two_jobs_that_find_one_expired_claim_do_not_both_get_it(tmp_path, monke
     rivals[0].release()
 
 
+def share(items, folder, is_done, work, threads=1, stop=lambda: None):
+    share_out(items, folder.joinpath, is_done, work, threads, stop)
+
+
 def test_held_work_is_passed_over_then_awaited(tmp_path):
-    done = []
-    holder = Claim(tmp_path / "a")
-    for item, claim in share_out("abc", tmp_path.joinpath, done.__contains__):
-        with claim:
-            done.append(item)
+    done, holder = [], Claim(tmp_path / "a")
+
+    def work(item):
+        done.append(item)
         if item == "c":
             threading.Timer(0.1, holder.release).start()
+
+    share("abc", tmp_path, done.__contains__, work)
     assert done == ["b", "c", "a"]
 
 
-def test_no_claim_outlives_an_error_in_the_second_look(tmp_path):
-    def is_done(item):
-        if (tmp_path / item).exists():
-            raise OSError("an earlier write failed")
-        return False
+def test_work_that_was_finished_just_before_the_claim_is_not_done_again(tmp_path):
+    done = []
+    share("a", tmp_path, lambda item: (tmp_path / item).exists(), done.append)
+    assert not done
 
-    with pytest.raises(OSError, match="earlier write"):
-        next(share_out("a", tmp_path.joinpath, is_done))
+
+def test_an_error_stops_the_running_work_starts_no_more_and_leaves_no_claim(tmp_path):
+    stop, started, stopped = threading.Event(), [], []
+
+    def work(item):
+        started.append(item)
+        if item == "b":
+            raise OSError("a write failed")
+        stopped.append(stop.wait(60))
+
+    with pytest.raises(OSError, match="write failed"):
+        share("abc", tmp_path, lambda _: False, work, 2, stop.set)
+    assert (sorted(started), stopped) == (["a", "b"], [True])
     assert not list(tmp_path.iterdir())
 
 
@@ -109,11 +124,12 @@ def test_many_jobs_do_each_item_once_and_leave_nothing_behind(tmp_path):
     for item in items[::5]:
         left_behind(tmp_path / item, "1 another-host", 2 * EXPIRY_S)
 
+    def work(item):
+        time.sleep(0.001)
+        done.append(item)
+
     def job(_):
-        for item, claim in share_out(items, tmp_path.joinpath, done.__contains__):
-            with claim:
-                time.sleep(0.001)
-                done.append(item)
+        share(items, tmp_path, done.__contains__, work, 2)
         return len(done)
 
     with ThreadPoolExecutor(6) as pool:

@@ -30,23 +30,18 @@ class _Places(Places365):
 
     def _check_integrity(self, file: str, md5: str, download: bool) -> bool:
         """A subset has lists of its own, so only the archive's checksum is compared."""
-        path = Path(file)
-        archive = path.with_name(self._DEVKIT_META[self.variant][0])
-        return path.is_file() and not _is_cut_short(path, archive)
+        return _is_whole(Path(file), Path(self.root, self._DEVKIT_META[self.variant][0]))
 
     def download_devkit(self) -> None:
         """The archive is kept, to check the lists against. Lists that are whole stay as well."""
-        root = Path(self.root)
-        archive = self._DEVKIT_META[self.variant][0]
+        root, archive = Path(self.root), self._DEVKIT_META[self.variant][0]
         with self._staging(".download-lists") as staging:
             if (root / archive).is_file():  # not fetched again if its checksum is right
                 shutil.copyfile(root / archive, staging / archive)
             super().download_devkit()
             for file in staging.glob("*.txt"):
-                if not (kept := root / file.name).is_file() or _is_cut_short(
-                    kept, staging / archive
-                ):
-                    file.replace(kept)
+                if not _is_whole(root / file.name, staging / archive):
+                    file.replace(root / file.name)
             with suppress(FileNotFoundError):
                 (staging / archive).replace(root / archive)
 
@@ -81,17 +76,17 @@ class _Places(Places365):
             shutil.rmtree(staging)
 
 
-def _is_cut_short(file: Path, archive: Path) -> bool:
-    """Whether a list ends without a scene, or is only the beginning of the one in the archive."""
-    content = file.read_bytes()
+def _is_whole(file: Path, archive: Path) -> bool:
+    """Whether a list ends with a scene, and is not just the beginning of the one in the archive."""
+    content = file.read_bytes() if file.is_file() else b""
     if len(content[-1000:].rstrip().rpartition(b"\n")[2].split()) < 2:
-        return True
+        return False
     with suppress(OSError, tarfile.TarError), tarfile.open(archive) as lists:
         for member in lists:
             longer = Path(member.name).name == file.name and member.size > len(content)
-            if longer and (whole := lists.extractfile(member)):
-                return whole.read(len(content)) == content
-    return False
+            if longer and (original := lists.extractfile(member)):
+                return original.read(len(content)) != content
+    return True
 
 
 def read_places365(

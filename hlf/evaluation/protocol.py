@@ -10,8 +10,6 @@ from hlf.evaluation.ranking import average_precision, precision_recall
 
 
 class Figures(NamedTuple):
-    """Each is ``(C,)``."""
-
     precision: Tensor
     recall: Tensor
     ap: Tensor
@@ -26,7 +24,7 @@ def at_test_ratio(
     draws: int,
     seed: int,
 ) -> Figures:
-    """Mean figures of ``(N, C)`` scores over sets with ``ratio`` random negatives a positive.
+    """``(C,)`` means of ``(N, C)`` scores on sets with ``ratio`` random negatives a positive.
 
     A concept with too few negatives takes them all, as does every concept if ``ratio`` is ``None``.
     """

@@ -2,6 +2,7 @@
 
 Rows that are not judged, and rows whose score is NaN, are left out everywhere. Rows with equal
 scores are retrieved together, as in scikit-learn, so no result depends on the order of the rows.
+Labels are int8, and results float64.
 """
 
 import torch
@@ -14,14 +15,9 @@ DEFAULT_THRESHOLD = 0.5
 
 
 def average_precision(scores: Tensor, labels: Tensor) -> Tensor:
-    """The mean of the precisions at which the positives are retrieved.
+    """The mean of the precisions at which the positives are retrieved, or NaN without any.
 
-    Args:
-        scores: ``(N, ...)``, ranked along the first dimension.
-        labels: int8, broadcastable to ``scores``.
-
-    Returns:
-        ``(...)`` float64, NaN without positives.
+    ``(N, ...)`` scores, and labels that broadcast to them, give ``(...)``.
     """
     _, hits, retrieved, cuts = _rank(scores, labels)
     hits_at_last_cut = pad(hits * cuts, (1, 0)).cummax(-1).values
@@ -31,17 +27,10 @@ def average_precision(scores: Tensor, labels: Tensor) -> Tensor:
 
 
 def balanced_threshold(scores: Tensor, labels: Tensor) -> Tensor:
-    """The threshold at which precision equals recall, or comes nearest where scores tie.
+    """``(C,)`` thresholds at which precision equals recall, or comes nearest where scores tie.
 
-    They are equal when as many rows reach the threshold as there are positives. It lies midway
-    between the last of those rows and the next.
-
-    Args:
-        scores: ``(N, C)``.
-        labels: ``(N, C)`` int8.
-
-    Returns:
-        ``(C,)`` float64, and ``DEFAULT_THRESHOLD`` without positives.
+    They are equal when as many of the ``(N, C)`` scores reach the threshold as there are positives.
+    It lies midway between the last of those and the next. Without positives it is the default.
     """
     if not len(scores):
         return scores.new_full(scores.shape[1:], DEFAULT_THRESHOLD, dtype=torch.float64)
@@ -58,8 +47,7 @@ def balanced_threshold(scores: Tensor, labels: Tensor) -> Tensor:
 def precision_recall(scores: Tensor, labels: Tensor, thresholds: Tensor) -> tuple[Tensor, Tensor]:
     """Precision and recall of the ``(N, C)`` scores that reach their ``(C,)`` thresholds.
 
-    Returns:
-        Two ``(C,)`` float64. Precision is 0 if no row does, and recall NaN without positives.
+    Both are ``(C,)``. Precision is 0 if no row does, and recall NaN without positives.
     """
     counted = _counted(scores, labels)
     predicted, positive = counted & (scores >= thresholds), counted & (labels == PRESENT)
@@ -70,7 +58,7 @@ def precision_recall(scores: Tensor, labels: Tensor, thresholds: Tensor) -> tupl
 def pr_curve(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """Recall and precision at each distinct one of the ``(N,)`` scores, from the highest down.
 
-    Both are float64, and empty without positives.
+    Both are empty without positives.
     """
     _, hits, retrieved, cuts = _rank(scores, labels)
     cuts &= hits[-1:] > 0

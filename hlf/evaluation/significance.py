@@ -1,20 +1,21 @@
 """Whether one system ranks better than another on the same test set."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
+from annotated_types import Interval
 from numpy.typing import NDArray
 from scipy import sparse, stats
 
 from hlf.collection import PRESENT, UNJUDGED
+from hlf.component import checked
 from hlf.errors import InputError
 
 CONFIDENCE = 0.95
 # SciPy's permutation test loops over its units in Python. Groups beyond this many are dealt at
 # random into units that are resampled whole, which leaves both methods valid.
 MAX_UNITS = 1000
-MAX_RESAMPLES = 1_000_000
 RESAMPLES_AT_ONCE = 1000
 COUNTS_AT_ONCE = 1 << 18
 
@@ -42,10 +43,7 @@ def compare(
         (of the difference), ``interval_a`` and ``interval_b``; all ``None`` without positives.
         Beside them are ``groups`` (how many), ``resamples`` and ``confidence``.
     """
-    if not isinstance(resamples, int) or not 2 <= resamples <= MAX_RESAMPLES:
-        raise InputError(
-            f"resamples must be a whole number from 2 to {MAX_RESAMPLES:,}, not {resamples!r}."
-        )
+    checked("resamples", resamples, Annotated[int, Interval(ge=2, le=1_000_000)])
     counted = (labels != UNJUDGED) & ~np.isnan(scores_a) & ~np.isnan(scores_b)
     positive, used = counted & (labels == PRESENT), counted.any(1)
     columns = np.flatnonzero(positive.any(0))

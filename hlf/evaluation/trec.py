@@ -4,7 +4,6 @@ import math
 from codecs import BOM_UTF8
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -31,20 +30,10 @@ class Judgment(NamedTuple):
     stratum: bytes = b""
 
 
-@dataclass(frozen=True)
-class RunScores:
-    """How good a run is.
-
-    Attributes:
-        metrics: As ``metrics.json`` holds them, with topics for concepts.
-        curves: Each topic's interpolated precision at recall 0, 0.1 ... 1, both estimated from
-            the judged sample.
-        notes: What the user should know about topics that only one file has.
-    """
-
-    metrics: dict[str, Any]
-    curves: dict[str, list[float]]
-    notes: tuple[str, ...] = ()
+class RunScores(NamedTuple):
+    metrics: dict[str, Any]  # as metrics.json holds them, with topics for concepts
+    curves: dict[str, list[float]]  # interpolated precision at RECALL_LEVELS, from the sample
+    notes: tuple[str, ...]  # about topics that only one file has
 
 
 def score_run(run: Path, qrels: Path, limit: int = RUN_LENGTH) -> RunScores:

@@ -1,11 +1,9 @@
 """Checking a GPU against the CPU, before its values enter a cache that all devices share."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
-from PIL import Image
 from torch import Tensor
 
 from hlf.component import registered
@@ -13,7 +11,7 @@ from hlf.data.demo.painting import paint_scene
 from hlf.descriptors.base import Descriptor, Size
 from hlf.digests import digest
 from hlf.errors import InputError
-from hlf.extraction.loading import load, sizes_for, stack
+from hlf.extraction.loading import Loaded, sizes_for, stack
 from hlf.extraction.pictures import Preview, RegionMap
 
 _SCENES = (3, 11)
@@ -63,11 +61,8 @@ def share_off(values: Tensor, expected: Tensor, lengths: Sequence[int]) -> float
 
 @torch.no_grad()
 def _compare(descriptors: Sequence[Descriptor], size: Size, device: torch.device, gpu: str) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        keyframes = []
-        for seed in _SCENES:
-            Image.fromarray(paint_scene(seed).image).save(file := f"{scratch}/{seed}.bmp")
-            keyframes.append(load(file, sizes_for(descriptors, size), preview=False))
+    sizes = sizes_for(descriptors, size)
+    keyframes = [Loaded({at: paint_scene(seed, at).image for at in sizes}, b"") for seed in _SCENES]
     there, here = (stack(keyframes, size, where) for where in (device, torch.device("cpu")))
     for descriptor in descriptors:
         expected = here[descriptor]

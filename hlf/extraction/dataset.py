@@ -62,7 +62,7 @@ class FeatureSet:
         while True:
             try:
                 count = features.store.fill(descriptors, features.store.chunks[chunks])
-                return features.readable(), count
+                return features._readable(), count
             except LostRows:
                 continue
             except PassingTrouble as trouble:
@@ -82,7 +82,7 @@ class FeatureSet:
         collection = _without(self.collection, reasons)
         return self.of(collection, store.size, store.cache, store.device, store.observer, kept)
 
-    def readable(self) -> FeatureSet:
+    def _readable(self) -> FeatureSet:
         """Without the keyframes that have been found unreadable."""
         unreadable = self.store.unreadable()
         bad = np.isin(self.slots, list(unreadable))

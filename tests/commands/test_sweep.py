@@ -211,7 +211,8 @@ def test_a_split_that_the_table_settles_is_refused_once(hlf, mine, table, tmp_pa
 @pytest.mark.parametrize("launcher", ["basic", "local"])
 def test_own_configs_and_earlier_runs_can_be_swept(hlf, table, tmp_path, launcher):
     Path("my configs/experiment").mkdir(parents=True)
-    Path("my configs/experiment/small.yaml").write_text("# @package _global_\nthesaurus: {k: 7}\n")
+    small = "# @package _global_\ndefaults: [spyrou, _self_]\nthesaurus: {k: 7}\n"
+    Path("my configs/experiment/small.yaml").write_text(small)
     own = ["--config-dir", "my configs", "experiment=small", f"data.path={table}"]
     own += ["frames.size=64x48", "detector=ridge", "concept=[sky,snow]", "output=a"]
     with running("train", "-m", *own, "seed=0,1", f"hydra/launcher={launcher}") as sweep:

@@ -2,5 +2,3 @@
 
 from hlf.data.demo.painting import CONCEPTS, Scene, paint_scene
 from hlf.data.demo.table import demo_table, write_demo
-
-__all__ = ["CONCEPTS", "Scene", "demo_table", "paint_scene", "write_demo"]

@@ -1,7 +1,5 @@
 """A picture that remembers which concept each pixel shows. Coordinates run from 0 to 1."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias, TypeVar
 

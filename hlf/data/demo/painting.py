@@ -4,8 +4,6 @@ Every concept has a look-alike that does not count: lakes and blue walls for the
 the desert, rivers for roads, autumn trees and sunsets for fire, living rooms for offices.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +31,7 @@ _GROUNDS = {  # colours, concept, graininess
     "rock": ("#8d8377 #a08468 #777b80", "", 0.06),
 }
 _WATER = "#2f78b5 #3b93b8 #5b9bd8 #4f7f9c"
+_AUTUMN = "#d9772b #c9502a #e0a030"
 _LEAVES = "#2c6234 #3b7a38 #24553a #4f8a35"
 
 
@@ -105,9 +104,8 @@ def _mountains(canvas: Canvas, horizon: float, haze: Colour, *, snowy: bool) -> 
         shade = 1 + 0.1 * np.tanh(3 * crags)
         distance = mist / (1 + 2 * nearness) + 0.25 * (canvas.y - crest) / tall
         cover = canvas.below(crest)
-        canvas.paint(
-            cover, mix(rock * shade * canvas.light, haze, distance), "Mountain", glows=True
-        )
+        colour = mix(rock * shade * canvas.light, haze, distance)
+        canvas.paint(cover, colour, "Mountain", glows=True)
         if snowy and not nearness:
             cap = cover * (1 - canvas.below(horizon - tall * (0.62 + 0.1 * crags)))
             canvas.paint(cap, rgb("#e6edf8") * shade, "Snow")
@@ -174,9 +172,7 @@ def _way(canvas: Canvas, start: float) -> Field:
 
 
 def _trees(canvas: Canvas, start: float, way: Field, *, firs: bool) -> None:
-    leaves = canvas.colour(
-        "#d9772b #c9502a #e0a030" if not firs and canvas.chance(0.3) else _LEAVES
-    )
+    leaves = canvas.colour(_AUTUMN if not firs and canvas.chance(0.3) else _LEAVES)
     texture = 1 + 0.13 * canvas.noise(32, 24, 2)
     for depth, number in ((0.15, canvas.pick([3, 8, 16])), (0.6, canvas.pick([0, 2, 4]))):
         trunks: list[Polygon] = []
@@ -193,9 +189,8 @@ def _trees(canvas: Canvas, start: float, way: Field, *, firs: bool) -> None:
 
 def _crown(x: float, foot: float, tall: float, *, fir: bool) -> list[Polygon]:
     if fir:
-        tiers = [
-            (foot - tall * up, tall * w) for up, w in ((0.12, 0.2), (0.38, 0.16), (0.62, 0.11))
-        ]
+        heights_and_widths = ((0.12, 0.2), (0.38, 0.16), (0.62, 0.11))
+        tiers = [(foot - tall * up, tall * w) for up, w in heights_and_widths]
         return [[(x - w, y), (x + w, y), (x, y - 0.5 * tall)] for y, w in tiers]
     tufts = ((-0.13, 0.5), (0.13, 0.52), (0, 0.75))
     return [oval(x + tall * side, foot - tall * up, tall / 6, tall / 4.2) for side, up in tufts]
@@ -244,11 +239,8 @@ def _room(canvas: Canvas) -> str:
 
 def _window(canvas: Canvas) -> None:
     """A window on the sky, or a picture in the same frame."""
-    x, half, bottom = (
-        canvas.between(0.2, 0.8),
-        canvas.between(0.07, 0.17),
-        canvas.between(0.3, 0.45),
-    )
+    x, half = canvas.between(0.2, 0.8), canvas.between(0.07, 0.17)
+    bottom = canvas.between(0.3, 0.45)
     canvas.fill([box(x - half - 0.012, 0.08, x + half + 0.012, bottom + 0.02)], rgb("#f5f3ee"))
     if canvas.chance(0.4):
         zenith, haze, clouds, _ = (canvas.colour(codes) for codes in canvas.pick(_WEATHER))
@@ -264,45 +256,34 @@ def _window(canvas: Canvas) -> None:
 def _desk(canvas: Canvas, x: float, floor: float) -> None:
     top, seat = floor - 0.1, x + canvas.between(-0.1, 0.1)
     legs = [box(x + side - 0.006, top, x + side + 0.006, floor + 0.1) for side in (-0.17, 0.17)]
-    monitor = [
-        box(x - 0.085, top - 0.2, x + 0.085, top - 0.04),
-        box(x - 0.01, top - 0.1, x + 0.01, top),
-    ]
-    canvas.fill(legs + monitor, rgb("#2a2d33"))
-    wood = canvas.colour("#c49a68 #ecebe6 #7a563a")
-    canvas.fill(
-        [box(x - 0.19, top, x + 0.19, top + 0.03), box(x + 0.08, top, x + 0.18, floor + 0.06)], wood
-    )
-    screen = canvas.colour("#4f9be0 #e8eef5 #1d3550") * (1 + 0.08 * canvas.noise(12, 64))
-    canvas.paint(
-        canvas.shapes([box(x - 0.076, top - 0.187, x + 0.076, top - 0.055)]), screen, glows=True
-    )
+    monitor = box(x - 0.085, top - 0.2, x + 0.085, top - 0.04)
+    canvas.fill([*legs, monitor, box(x - 0.01, top - 0.1, x + 0.01, top)], rgb("#2a2d33"))
+    board = box(x - 0.19, top, x + 0.19, top + 0.03)
+    drawers = box(x + 0.08, top, x + 0.18, floor + 0.06)
+    canvas.fill([board, drawers], canvas.colour("#c49a68 #ecebe6 #7a563a"))
+    screen = canvas.shapes([box(x - 0.076, top - 0.187, x + 0.076, top - 0.055)])
+    shown = canvas.colour("#4f9be0 #e8eef5 #1d3550") * (1 + 0.08 * canvas.noise(12, 64))
+    canvas.paint(screen, shown, glows=True)
     chair = [oval(seat, top + 0.03, 0.05, 0.09), oval(seat, top + 0.14, 0.065, 0.025)]
     chair += [box(seat - 0.006, top, seat + 0.006, top + 0.26), oval(seat, top + 0.26, 0.06, 0.01)]
     canvas.fill(chair, canvas.colour("#30343c #31486e #7a2f2f"))
 
 
 def _shelves(canvas: Canvas, x: float, floor: float) -> None:
-    canvas.fill(
-        [box(x - 0.13, floor - 0.4, x + 0.13, floor + 0.04)], canvas.colour("#6b4a30 #4a4e57")
-    )
+    wood = canvas.colour("#6b4a30 #4a4e57")
+    canvas.fill([box(x - 0.13, floor - 0.4, x + 0.13, floor + 0.04)], wood)
     for _ in range(3):
-        spines = zip(
-            canvas.random.integers(0, 11, 14), canvas.random.integers(0, 3, 14), strict=True
-        )
+        spines = np.column_stack([canvas.random.integers(0, count, 14) for count in (11, 3)])
         corners = [(x - 0.115 + 0.021 * slot, floor - 0.37 + 0.135 * row) for slot, row in spines]
         books = [box(left, top, left + 0.016, top + 0.105) for left, top in corners]
         canvas.fill(books, canvas.colour("#b8473a #3c6ea8 #e6d8b0 #d9a23c #4d8560"))
 
 
 def _sofa(canvas: Canvas, x: float, floor: float) -> None:
-    cloth = canvas.colour("#4f7f4a #b5533c #3f5f8f #c9a05c #55575e") * (
-        1 + 0.03 * canvas.noise(48, 32)
-    )
+    dye = canvas.colour("#4f7f4a #b5533c #3f5f8f #c9a05c #55575e")
+    cloth = dye * (1 + 0.03 * canvas.noise(48, 32))
     canvas.fill([box(x - 0.17, floor - 0.17, x + 0.17, floor + 0.09)], cloth * 0.85)
-    cushions = [
-        box(x + side, floor - 0.02, x + side + 0.155, floor + 0.04) for side in (-0.16, 0.005)
-    ]
+    cushions = [box(at, floor - 0.02, at + 0.155, floor + 0.04) for at in (x - 0.16, x + 0.005)]
     canvas.fill(cushions, cloth * 1.15)
     canvas.fill([oval(x + side, floor + 0.01, 0.03, 0.1) for side in (-0.175, 0.175)], cloth)
 

@@ -1,17 +1,13 @@
 """The built-in demo data: generated scenes and their label table."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from PIL import Image
 
-from hlf.data.demo.painting import CONCEPTS, Scene, paint_scene
+from hlf.data.demo.painting import CONCEPTS, paint_scene
 from hlf.digests import digest
 from hlf.files import replacing, write_text
 from hlf.media.video.pictures import save_jpeg
-
-__all__ = ["CONCEPTS", "Scene", "demo_table", "paint_scene", "write_demo"]
 
 VERSION = 1  # raise it when the pictures or labels change
 _TABLE = "labels.csv"

@@ -45,8 +45,13 @@ def entries(cache: Path) -> list[Entry]:
     """All that hlf has stored, longest unused first. Files of any other origin are not listed."""
     found = []
     for kind, folder in _folders(cache):
+        about = ""
+        with suppress(OSError, ValueError, KeyError):
+            about = json.loads((folder / ABOUT).read_bytes())["summary"]
         with suppress(FileNotFoundError):  # it was being written, or pruned
-            found.append(_entry(folder, kind))
+            size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+            idle_days = (time.time() - folder.stat().st_mtime) / _DAY_S
+            found.append(Entry(folder, kind, about, size, idle_days))
     return sorted(found, key=lambda entry: -entry.idle_days)
 
 
@@ -83,11 +88,3 @@ def _folders(cache: Path) -> Iterator[tuple[str, Path]]:
         for folder in (cache / kind).glob("*/"):
             if _ENTRY_NAME.fullmatch(folder.name):
                 yield kind, folder
-
-
-def _entry(folder: Path, kind: str) -> Entry:
-    about = ""
-    with suppress(OSError, ValueError, KeyError):
-        about = json.loads((folder / ABOUT).read_bytes())["summary"]
-    size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
-    return Entry(folder, kind, about, size, (time.time() - folder.stat().st_mtime) / _DAY_S)

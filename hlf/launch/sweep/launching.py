@@ -7,11 +7,10 @@ import shutil
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from hydra.errors import HydraException
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 
 from hlf.digests import digest
 from hlf.errors import InputError
@@ -90,9 +89,6 @@ def _launch(jobs: Jobs, arguments: Sequence[str], files: Path) -> str | None:
 
 
 def _run_hydra(jobs: Jobs, arguments: Sequence[str]) -> None:
-    def job(config: DictConfig) -> Any:
-        return jobs.run(config)
-
     OmegaConf.register_new_resolver("hlf.jobs_at_once", jobs_at_once, replace=True)
     OmegaConf.register_new_resolver("hlf.slurm_default", slurm_default, replace=True)
     # Sweepers say through logging what they try and find.
@@ -103,7 +99,7 @@ def _run_hydra(jobs: Jobs, arguments: Sequence[str]) -> None:
         launcher = hydra.compose_config(jobs.command, arguments, RunMode.MULTIRUN).hydra.launcher
         if own := _REPLACED.fullmatch(launcher._target_):
             arguments = [*arguments, f"hydra.launcher._target_={_LAUNCHERS}.{own[1]}"]
-        hydra.multirun(jobs.command, job, [*arguments, "hydra.mode=MULTIRUN"])
+        hydra.multirun(jobs.command, jobs.run, [*arguments, "hydra.mode=MULTIRUN"])
 
 
 def _report(count: int, failures: dict[str, str], trouble: str | None, output: Path) -> str:

@@ -1,7 +1,7 @@
 """Running batches side by side, so that decoding and computing overlap and all cores are busy.
 
-A DataLoader would not serve: its workers are processes, which cannot share the job's GPU or a
-backbone's weights, and its batch size cannot shrink when memory runs out.
+A DataLoader would not serve: its workers are always processes, where a GPU and users' own
+descriptors need threads, and it cannot retry a batch that ran out of memory.
 """
 
 import multiprocessing

@@ -11,8 +11,9 @@ import pytest
 
 import hlf as api
 from hlf.descriptors.backbones import weights as store
-from tests.descriptors.tiny_models import tiny_dinov2
-from tests.scenes import SMALL, contents, write_scenes
+from hlf.models.storage.pretrained import portable
+from tests.descriptors.tiny_models import save_timm, tiny_dinov2
+from tests.scenes import SMALL, contents, read_metrics, write_scenes
 
 hub = pytest.importorskip("huggingface_hub")
 COMMIT = "ab" * 20
@@ -46,6 +47,34 @@ def test_a_model_holds_no_absolute_path_and_finds_its_weights(hlf, table, tmp_pa
     assert "backbone=FOLDER" in hlf(*detect, status=1).err
     hlf(*detect, "backbone=tiny")
     hlf(*detect)
+
+
+@pytest.mark.parametrize(
+    ("weights", "stored"),
+    [("nets/tiny", "nets/tiny"), ("../{here}/nets/tiny", ".../tiny"), ("~/tiny", ".../tiny")],
+)
+def test_only_a_path_below_the_working_folder_is_stored(tmp_path, monkeypatch, weights, stored):
+    tiny_dinov2(tmp_path / "nets" / "tiny")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "nets"))
+    store.forget()
+
+    assert portable(weights.format(here=tmp_path.name)) == stored
+    store.forget()
+
+
+def test_a_model_on_a_timm_folder_scores_alike_when_loaded(hlf, table, tmp_path):
+    weights, labels = save_timm(tmp_path / "convnet", "test_resnet"), pd.read_csv(table)
+    labels["split"] = ["train", "train", "test"] * (len(labels) // 3)
+    labels.assign(path=f"{table.parent}/" + labels["path"]).to_csv("split.csv", index=False)
+    options = [f"backbone.weights={weights}", "backbone.side=64", "thesaurus.k=8", *SMALL]
+    hlf("train", "data.path=split.csv", "experiment=pretrained", "output=out", *options)
+    store.forget()
+
+    hlf("eval", "model=out", "data.path=split.csv", "output=again", "cache=other")
+
+    trained, loaded = (read_metrics(Path(run))["mean_ap"] for run in ("out", "again"))
+    assert loaded == pytest.approx(trained)
 
 
 @pytest.fixture

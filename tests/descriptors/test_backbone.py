@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from hlf.component import build
-from hlf.descriptors.backbones import backbone as backbone_module
+from hlf.descriptors.backbones import networks
 from hlf.descriptors.backbones import weights as store
 from hlf.descriptors.backbones.backbone import Backbone, FramePooling, RegionPooling
 from hlf.descriptors.base import Frames
@@ -79,7 +79,7 @@ def test_another_network_is_only_another_weights_value(
     kind, settings, tower, first_patch, narrow, tmp_path, monkeypatch, device
 ):
     if not narrow:
-        monkeypatch.setattr(backbone_module, "product_dtype", lambda _: torch.float32)
+        monkeypatch.setattr(networks, "product_dtype", lambda _: torch.float32)
     weights, images = save_tiny(tmp_path, kind, **settings), scenes(2, 48, 48)
     model = getattr(getattr(transformers, kind).from_pretrained(weights), tower)
     options = {} if settings in (RESNET, REGISTERS) else {"interpolate_pos_encoding": True}

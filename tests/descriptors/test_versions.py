@@ -21,7 +21,7 @@ from safetensors.numpy import load_file, save_file
 
 from hlf.component import registered, registry
 from hlf.data.demo import table as demo
-from hlf.descriptors.backbones import backbone
+from hlf.descriptors.backbones import networks
 from hlf.descriptors.base import Descriptor, Frames
 from hlf.extraction import loading
 from hlf.extraction.cache.shards import rows_to_bytes
@@ -103,7 +103,7 @@ def described(descriptor):
     sizes = filter(None, (part.own_size() for part in descriptor.chain()))
     previews = [encoded(Image.fromarray(picture(seed)), "JPEG") for seed in range(3)]
     frames = Frames(batch(200, 150), {s: batch(*s) for s in sizes}, previews)
-    with mock.patch.object(backbone, "product_dtype", lambda _: torch.float32):
+    with mock.patch.object(networks, "product_dtype", lambda _: torch.float32):
         values = frames[descriptor].numpy()
     name = registered(type(descriptor)).name
     if name in ("preview", "region_map"):  # files, whose bytes vary with the encoder

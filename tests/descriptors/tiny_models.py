@@ -30,6 +30,25 @@ def tiny_dinov2(folder, seed=0):
     return save_tiny(folder, "Dinov2Model", seed, **LAYERS, image_size=70, patch_size=14)
 
 
+def save_timm(folder, architecture, **arguments):
+    """Returns the ``weights`` value. The mean and deviation are no library's default."""
+    timm = pytest.importorskip("timm")
+    scaling = {"mean": (0.3, 0.5, 0.6), "std": (0.2, 0.3, 0.4)}
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        model = timm.create_model(architecture, pretrained_cfg_overlay=scaling, **arguments)
+        for parameter in model.parameters():
+            parameter.data += 0.05 * torch.randn_like(parameter)
+    timm.models._hub.save_for_hf(model, folder, model_args=arguments, safe_serialization=True)
+    return str(folder)
+
+
+def tiny_timm_vit(folder):
+    """It has a class token and two registers, and was made for a side of 32."""
+    size = {"img_size": 32, "patch_size": 8, "embed_dim": WIDTH, "depth": 2, "num_heads": 2}
+    return save_timm(folder, "vit_tiny_patch16_224", **size, reg_tokens=2, num_classes=3)
+
+
 def tiny_siglip(folder, seed=0, **image_tower):
     """It reads 32x32 images, and knows ``WORDS``; all other words are one unknown token."""
     transformers = pytest.importorskip("transformers")

@@ -7,13 +7,12 @@ import json
 import mmap
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import torch
 import xxhash
-from safetensors import SafetensorError
 
 from hlf.descriptors.backbones import hub
 from hlf.errors import InputError, first_line
@@ -54,8 +53,8 @@ def locate(weights: str, *also_needed: str) -> Path:
     folder = _local(weights, also_needed) or hub.download(weights)
     if missing := _missing(folder, also_needed):
         raise InputError(
-            f'The model "{weights}" lacks {", ".join(missing)}. Name a model in the format of '
-            "transformers, as save_pretrained writes it; weights are read from safetensors only."
+            f'The model "{weights}" lacks {", ".join(missing)}. Name a model as save_pretrained '
+            "or timm's save_for_hf writes it; weights are read from safetensors only."
         )
     return folder.resolve()
 
@@ -67,9 +66,9 @@ def is_here(weights: str) -> bool:
 
 @once
 def version(weights: str) -> str:
-    """A digest of the files that decide what a model makes of an image, wherever they lie."""
+    """A digest of a model's files, wherever they lie."""
     folder, digest = locate(weights), xxhash.xxh3_64()
-    for name in (CONFIG, _preprocessor(folder), *tensor_files(folder)):
+    for name in _files(folder):
         with (
             (folder / name).open("rb") as file,
             mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
@@ -83,13 +82,17 @@ def read_json(path: Path) -> dict[str, Any]:
     try:
         return json.loads(path.read_bytes())
     except ValueError as error:
-        raise InputError(f"{path} is not JSON: {error}. Fetch the model again.") from error
+        raise InputError(f"Cannot load {path}: {error}. Fetch the model again.") from error
 
 
 def vision_settings(weights: str) -> dict[str, Any]:
     """The image tower's part of the model's config. Values left at their defaults may be absent."""
     config = read_json(locate(weights) / CONFIG)
     return config.get("vision_config", config)
+
+
+def is_timm(config: dict[str, Any]) -> bool:
+    return "architecture" in config  # transformers has "architectures"
 
 
 def image_settings(weights: str) -> dict[str, Any]:
@@ -141,34 +144,56 @@ def load_tower(weights: str, tower: str) -> Any:
     return model.eval().requires_grad_(False)
 
 
+def load_timm(weights: str, side: int) -> Any:
+    """Load a model for frames of this side. It keeps its head, so that timm checks every tensor."""
+    config = vision_settings(weights)
+    is_fixed = config.get("pretrained_cfg", config).get("fixed_input_size")
+    size = {"img_size": side} if is_fixed else {}
+    with _library("timm", weights, f", and take backbone.side={side}") as timm:
+        model = timm.create_model(f"local-dir:{locate(weights)}", pretrained=True, **size)
+        features = model.eval().requires_grad_(False).forward_features(torch.ones(1, 3, side, side))
+        if not isinstance(features, torch.Tensor) or features[0].numel() < 4 * model.num_features:
+            raise ValueError("it gives no grid of patches")
+    return model
+
+
 @contextmanager
 def loading(weights: str) -> Iterator[Any]:
     """Yield transformers, silenced: it would list the tensors of the parts that are left out."""
-    import transformers
-
-    log = transformers.logging
-    verbosity, had_bars = log.get_verbosity(), log.is_progress_bar_enabled()
-    log.set_verbosity_error()
-    log.disable_progress_bar()
-    try:
+    with _library("transformers", weights) as transformers, ExitStack() as undo:
+        log = transformers.logging
+        undo.callback(log.set_verbosity, log.get_verbosity())
+        if log.is_progress_bar_enabled():
+            undo.callback(log.enable_progress_bar)
+        log.set_verbosity_error()
+        log.disable_progress_bar()
         yield transformers
-    except (OSError, KeyError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
+
+
+@contextmanager
+def _library(name: str, weights: str, condition: str = "") -> Iterator[Any]:
+    _require(name, weights)
+    try:
+        yield importlib.import_module(name)
+    except MemoryError:
+        raise
+    except Exception as error:  # a bad file or size raises anything from asserts to KeyError
         raise InputError(
             f'Cannot load the model "{weights}": {first_line(error)} Fetch it again if it is '
-            "damaged. It must be of a kind that transformers has built in."
+            f"damaged. It must be one of the kinds built into {name}{condition}."
         ) from error
-    finally:
-        log.set_verbosity(verbosity)
-        if had_bars:
-            log.enable_progress_bar()
+
+
+def _require(package: str, weights: str) -> None:
+    if importlib.util.find_spec(package) is None:
+        raise InputError(
+            f'The model "{weights}" needs the {package} package. '
+            'In hlf\'s folder, run: pip install ".[pretrained]"'
+        )
 
 
 def _local(weights: str, also_needed: tuple[str, ...]) -> Path | None:
-    if importlib.util.find_spec("transformers") is None:
-        raise InputError(
-            f'The model "{weights}" needs the transformers package. '
-            'In hlf\'s folder, run: pip install ".[pretrained]"'
-        )
+    _require("transformers", weights)
     if user_path(weights).is_dir():
         return user_path(weights)
     cached = hub.cached(weights, CONFIG)
@@ -181,7 +206,13 @@ def _preprocessor(folder: Path) -> str:
     return _PROCESSOR if nested else _PREPROCESSOR
 
 
+def _files(folder: Path) -> list[str]:
+    """Those that decide what a model makes of an image."""
+    if (folder / CONFIG).is_file() and is_timm(read_json(folder / CONFIG)):
+        return [CONFIG, _ONE_FILE]
+    return [CONFIG, _preprocessor(folder), *tensor_files(folder)]
+
+
 def _missing(folder: Path, also_needed: tuple[str, ...]) -> list[str]:
-    names = CONFIG, _preprocessor(folder), *tensor_files(folder), *also_needed
-    paths = [folder / name for name in names]
+    paths = [folder / name for name in (*_files(folder), *also_needed)]
     return [path.name for path in paths if not (path.is_file() and path.stat().st_size)]

@@ -1,7 +1,7 @@
 """How a saved model names its pretrained weights, and how they are found again.
 
-A hub's model is named with its revision. A folder's absolute path would tell strangers of this
-machine, so it is kept in the user's own state folder instead.
+A hub's model is named with its revision. A path that leaves the working folder would tell strangers
+of this machine, so it is kept in the user's own state folder instead.
 """
 
 import os
@@ -24,7 +24,9 @@ def portable(weights: str) -> str:
     if not user_path(weights).is_dir():
         return f"{weights.partition('@')[0]}@{folder.name}"  # a snapshot is named by its commit
     _remember(weights)
-    return _IN_A_FOLDER + folder.name if Path(weights).is_absolute() else weights
+    path = Path(weights)
+    is_below = not (path.is_absolute() or weights.startswith("~") or ".." in path.parts)
+    return weights if is_below else _IN_A_FOLDER + folder.name
 
 
 def found_again(weights: str, versions: Sequence[str], given: str | None) -> str:

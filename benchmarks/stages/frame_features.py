@@ -12,13 +12,9 @@ from skimage.feature import graycomatrix, graycoprops
 
 from benchmarks.harness import SIZES, Row, Setup, timed
 from hlf.descriptors.base import Descriptor, Frames
-from hlf.descriptors.frame.colour_histogram import ColourHistogram
-from hlf.descriptors.frame.colour_moments import ColourMoments
-from hlf.descriptors.frame.cooccurrence import Cooccurrence
-from hlf.descriptors.frame.correlogram import DISTANCES, Correlogram
-from hlf.descriptors.frame.edges import STRENGTHS, EdgeHistogram
+from hlf.descriptors.frame.colour import DISTANCES, ColourHistogram, ColourMoments, Correlogram
 from hlf.descriptors.frame.geometric_blur import NOMINAL_SIDE, RINGS, GeometricBlur
-from hlf.descriptors.frame.wavelet import WaveletTexture
+from hlf.descriptors.frame.texture import STRENGTHS, Cooccurrence, EdgeHistogram, WaveletTexture
 
 PEER_SAMPLE = 20
 BATCH_PIXELS = {"cpu": 400_000, "cuda": 50_000_000}
@@ -57,13 +53,13 @@ def peer_moments(image: np.ndarray) -> object:
 
 def peer_correlogram(image: np.ndarray) -> object:
     hue, saturation, value = cv2.split(cv2.cvtColor(image, cv2.COLOR_RGB2HSV))
-    colors = hue // 10 * 9 + saturation // 86 * 3 + value // 86
-    height, width = colors.shape
-    padded, matches = np.pad(colors, 7, constant_values=255), np.zeros_like(colors)
+    colours = hue // 10 * 9 + saturation // 86 * 3 + value // 86
+    height, width = colours.shape
+    padded, matches = np.pad(colours, 7, constant_values=255), np.zeros_like(colours)
     for d in DISTANCES:
         for y, x in ((0, d), (d, d), (d, 0), (d, -d)):
-            matches += colors == padded[7 + y : 7 + y + height, 7 + x : 7 + x + width]
-    joint = cv2.calcHist([colors, matches], [0, 1], None, [162, 17], [0, 162, 0, 17])
+            matches += colours == padded[7 + y : 7 + y + height, 7 + x : 7 + x + width]
+    joint = cv2.calcHist([colours, matches], [0, 1], None, [162, 17], [0, 162, 0, 17])
     return np.sqrt(joint @ np.arange(17) / (16 * joint.sum(1) + 1))
 
 

@@ -12,8 +12,7 @@ from sklearn.svm import SVC
 
 from benchmarks.harness import Row, Setup, timed
 from hlf.descriptors.base import Frames
-from hlf.descriptors.frame.colour_histogram import ColourHistogram
-from hlf.descriptors.frame.colour_moments import ColourMoments
+from hlf.descriptors.frame.colour import ColourHistogram, ColourMoments
 from hlf.models.detectors.distances import Space
 from hlf.models.detectors.svm import Svm
 from hlf.models.task import Block, Task

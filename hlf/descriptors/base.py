@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, TypeAlias
 
+import torch
 from torch import Tensor
 
 from hlf.component import Component
+from hlf.errors import InputError
 
 Distance: TypeAlias = Literal["l1", "l2"]
 Size: TypeAlias = tuple[int, int]  # width, height
@@ -66,10 +68,28 @@ class Frames:
     images: Tensor
     at: Mapping[Size, Tensor] = field(default_factory=dict)
     previews: Sequence[bytes] = ()
-    _values: dict[Descriptor, Tensor] = field(default_factory=dict, init=False, repr=False)
+    _values: dict[object, Tensor] = field(default_factory=dict, init=False, repr=False)
 
     def __getitem__(self, descriptor: Descriptor) -> Tensor:
         """The descriptor's values, computed once however many others build on them."""
         if descriptor not in self._values:
             self._values[descriptor] = descriptor(self)
         return self._values[descriptor]
+
+    def through(self, *steps: Callable[[Tensor], Tensor]) -> Tensor:
+        """The images after each function in turn, likewise computed once."""
+        if steps and steps not in self._values:
+            self._values[steps] = steps[-1](self.through(*steps[:-1]))
+        return self._values[steps] if steps else self.images
+
+
+def check_images(images: Tensor) -> None:
+    if not isinstance(images, Tensor):
+        raise InputError(
+            f"Expected images as a tensor; got {type(images).__name__}. Use torch.as_tensor."
+        )
+    if images.ndim != 4 or images.shape[1] != 3 or images.dtype != torch.uint8:
+        raise InputError(
+            "Expected images as (B, 3, H, W) uint8 RGB; "
+            f"got {tuple(images.shape)} {images.dtype}. For one image, pass image[None]."
+        )

@@ -92,14 +92,6 @@ def _places(rows: int, columns: int, device: torch.device) -> Tensor:
 
 
 @dataclass(frozen=True)
-class TextureCells(Descriptor):
-    """See :func:`texture_cells`; for other descriptors to share."""
-
-    def __call__(self, frames: Frames) -> Tensor:
-        return texture_cells(frames.images)
-
-
-@dataclass(frozen=True)
 class TextureMoments(Descriptor, name="texture_moments", version=1):
     """``(B, 2211)`` float16: which colours, textures and places go together in the frame.
 
@@ -107,7 +99,7 @@ class TextureMoments(Descriptor, name="texture_moments", version=1):
     """
 
     def __call__(self, frames: Frames) -> Tensor:
-        cells = frames[TextureCells()]
+        cells = frames.through(texture_cells)
         above = cells[:, :-_ROWS_APART, :, : PARTS["colour"] + PARTS["fine"]]
         pairs = torch.cat([cells[:, _ROWS_APART:], above], dim=3).flatten(1, 2)
         return log_moments(pad(pairs, (0, 1), value=_CONSTANT)).half()
@@ -126,4 +118,4 @@ class RegionTexture(Descriptor, name="region_texture", version=1):
 
     def __call__(self, frames: Frames) -> Tensor:
         labels = frames[self.segmentation]
-        return pool_regions(frames[TextureCells()], labels, self.segmentation.count).half()
+        return pool_regions(frames.through(texture_cells), labels, self.segmentation.count).half()

@@ -17,8 +17,8 @@ def test_faults_planted_in_hlf_fail_the_run_even_if_they_are_caught(tmp_path):
     shutil.copytree(ROOT / "hlf", tmp_path / "hlf")
     expected = []
     for name, sound, faulty in (
-        ("cooccurrence", "dtype=torch.float64, device=grey.device", "dtype=torch.float64"),
-        ("wavelet", "rows @ bands.abs_().double() @", "(rows.int() @ bands.abs_()).double() @"),
+        ("texture", "dtype=torch.float64, device=grey.device", "dtype=torch.float64"),
+        ("colour", "area = counts.sum(2)", "area = (counts.int() @ counts.int().mT).sum(2)"),
     ):
         file = tmp_path / "hlf" / "descriptors" / "frame" / f"{name}.py"
         assert sound in file.read_text()
@@ -26,13 +26,14 @@ def test_faults_planted_in_hlf_fail_the_run_even_if_they_are_caught(tmp_path):
         expected.append(f"{file}:")
     (tmp_path / "job.py").write_text(
         "import contextlib, torch\n"
-        "from hlf.descriptors.frame.cooccurrence import cooccurrence\n"
-        "from hlf.descriptors.frame.wavelet import wavelet_texture\n"
-        "for describe in (cooccurrence, wavelet_texture):\n"
-        "    grey = torch.zeros(1, 32, 32, dtype=torch.int16)\n"
-        "    describe(grey)\n"
+        "from hlf import Frames\n"
+        "from hlf.descriptors.frame.colour import Correlogram\n"
+        "from hlf.descriptors.frame.texture import Cooccurrence\n"
+        "for descriptor in (Cooccurrence(), Correlogram()):\n"
+        "    images = torch.zeros(1, 3, 32, 32, dtype=torch.uint8)\n"
+        "    Frames(images)[descriptor]\n"
         "    with contextlib.suppress(Exception):\n"
-        "        describe(grey.cuda())\n"
+        "        Frames(images.cuda())[descriptor]\n"
         "print('ended')"
     )
     done = subprocess.run([*STUB, tmp_path / "job.py"], cwd=ROOT, capture_output=True, text=True)

@@ -188,9 +188,9 @@ def test_an_empty_batch_gives_no_labels():
         (torch.zeros(3, 4, 4).byte(), 2, r"image\[None\]"),
         (torch.zeros(1, 4, 4, 3).byte(), 2, r"got \(1, 4, 4, 3\)"),
         (torch.zeros(1, 3, 0, 4).byte(), 2, "at least one pixel"),
-        (torch.zeros(1).byte().expand(1, 3, 9000, 9000), 2, "9000x9000 are too large"),
+        (torch.zeros(1).byte().expand(1, 3, 9000, 9000), 2, "9000x9000 cannot be segmented"),
         (torch.zeros(1, 3, 4, 4), 2, "uint8.*float32"),
-        *[(torch.zeros(1, 3, 4, 4).byte(), bad, "regions must") for bad in (0, 2.5, "3", True)],
+        *[(torch.zeros(1, 3, 4, 4).byte(), bad, "regions=.* must") for bad in (0, 2.5, "3", True)],
     ],
 )
 def test_bad_arguments_are_named(images, regions, message):

@@ -9,10 +9,10 @@ from hlf.component import build
 from hlf.descriptors.rsst.segmentation import Rsst
 from hlf.descriptors.texture import (
     RegionTexture,
-    TextureCells,
     TextureMoments,
     log_moments,
     responses,
+    texture_cells,
 )
 from tests.descriptors.frame.pictures import describe, scenes
 
@@ -76,7 +76,7 @@ def test_flat_and_extreme_frames_give_finite_values_on_a_bounded_grid(size, grid
     images = torch.zeros(3, 3, *size, dtype=torch.uint8)
     images[1] = images[2, :, ::2] = 255
 
-    assert describe(TextureCells(), images, device).shape == (3, *grid, 48)
+    assert texture_cells(images.to(device)).shape == (3, *grid, 48)
     assert describe(TextureMoments(), images, device).isfinite().all()
 
 

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn.functional import grid_sample, interpolate, normalize
 
 from hlf.descriptors.base import Descriptor, Frames
-from hlf.descriptors.frame.cells import equal_cells
-from hlf.descriptors.frame.grey import Gradient
+from hlf.descriptors.frame.grey import grey_levels, sobel
+from hlf.descriptors.pooling import equal_cells
 
 GRID = 6
 RINGS = ((0.0, 1), (5.6, 8), (11.2, 8), (22.4, 10), (44.8, 12), (70.0, 12))  # radius, samples
@@ -20,34 +20,30 @@ NOMINAL_SIDE = 256  # lengths are in pixels of a frame with this shorter side
 _BLUR_PER_PIXEL = 0.62
 
 
-def geometric_blur(gradient: Tensor) -> Tensor:
-    """Describe the strongest edge point of each cell of a grid.
+@dataclass(frozen=True)
+class GeometricBlur(Descriptor, name="geometric_blur", version=1):
+    """Rings of samples around the strongest edge point of each cell of a grid.
 
     A sample at radius ``r`` is the root of an edge channel blurred by ``r / 2 + 1``, and zero
-    outside the frame.
-
-    Args:
-        gradient: ``(B, 2, H, W)`` int16 Sobel responses.
-
-    Returns:
-        ``(B, 36, 204)`` float16, ordered ring, sample, channel. Rows have unit length, or are
-        zero where there is no edge in reach.
+    outside the frame. ``(B, 36, 204)`` float16, ordered ring, sample, channel. Rows have unit
+    length, or are zero where there is no edge in reach.
     """
-    channels = edge_channels(gradient)
-    points = strongest_points(channels.sum(1, dtype=torch.int16))
-    height, width = channels.shape[2:]
-    unit = min(height, width) / NOMINAL_SIDE
-    blurred, samples = channels.float(), []
-    for (radius, _), offsets in zip(
-        RINGS, _ring_offsets(height, width, points.device), strict=True
-    ):
-        pixel = (radius / 2 + 1) * unit / _BLUR_PER_PIXEL
-        if pixel > 1:
-            size = round(height / pixel), round(width / pixel)
-            blurred = interpolate(blurred, size, mode="bilinear", antialias=True)
-        samples.append(grid_sample(blurred, points[:, :, None] + offsets, align_corners=False))
-    rows = torch.cat(samples, dim=3).permute(0, 2, 3, 1).flatten(2)
-    return normalize(rows.double(), p=1, dim=2).sqrt().half()
+
+    def __call__(self, frames: Frames) -> Tensor:
+        channels = edge_channels(frames.through(grey_levels, sobel))
+        points = strongest_points(channels.sum(1, dtype=torch.int16))
+        height, width = channels.shape[2:]
+        unit = min(height, width) / NOMINAL_SIDE
+        blurred, samples = channels.float(), []
+        rings = _ring_offsets(height, width, points.device)
+        for (radius, _), offsets in zip(RINGS, rings, strict=True):
+            pixel = (radius / 2 + 1) * unit / _BLUR_PER_PIXEL
+            if pixel > 1:
+                size = round(height / pixel), round(width / pixel)
+                blurred = interpolate(blurred, size, mode="bilinear", antialias=True)
+            samples.append(grid_sample(blurred, points[:, :, None] + offsets, align_corners=False))
+        rows = torch.cat(samples, dim=3).permute(0, 2, 3, 1).flatten(2)
+        return normalize(rows.double(), p=1, dim=2).sqrt().half()
 
 
 def edge_channels(gradient: Tensor) -> Tensor:
@@ -85,11 +81,3 @@ def _ring_offsets(height: int, width: int, device: torch.device) -> list[Tensor]
         (torch.stack([angle.cos(), angle.sin()], dim=1) * radius * scale).to(device)
         for (radius, _), angle in zip(RINGS, angles, strict=True)
     ]
-
-
-@dataclass(frozen=True)
-class GeometricBlur(Descriptor, name="geometric_blur", version=1):
-    """``(B, 36, 204)``: see :func:`geometric_blur`."""
-
-    def __call__(self, frames: Frames) -> Tensor:
-        return geometric_blur(frames[Gradient()])

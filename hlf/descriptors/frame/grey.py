@@ -1,11 +1,7 @@
-"""Grey levels and their gradient: kornia's results, in integers."""
-
-from dataclasses import dataclass
+"""Grey levels and their gradient: kornia's results, in integers and several times sooner."""
 
 import torch
 from torch import Tensor
-
-from hlf.descriptors.base import Descriptor, Frames
 
 
 def grey_levels(images: Tensor) -> Tensor:
@@ -21,19 +17,3 @@ def sobel(grey: Tensor) -> Tensor:
     down = grey[:, 2:] - grey[:, :-2]
     across, down = across[:, 1:] + across[:, :-1], down[:, :, 1:] + down[:, :, :-1]
     return torch.stack([across[:, 1:] + across[:, :-1], down[:, :, 1:] + down[:, :, :-1]], dim=1)
-
-
-@dataclass(frozen=True)
-class Grey(Descriptor):
-    """Each pixel's grey level, for other descriptors to share."""
-
-    def __call__(self, frames: Frames) -> Tensor:
-        return grey_levels(frames.images)
-
-
-@dataclass(frozen=True)
-class Gradient(Descriptor):
-    """Each inner pixel's Sobel gradient, for other descriptors to share."""
-
-    def __call__(self, frames: Frames) -> Tensor:
-        return sobel(frames[Grey()])

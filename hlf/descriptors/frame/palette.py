@@ -1,13 +1,11 @@
-"""Colour spaces as tables over 64 levels a primary, so that a conversion is one look-up."""
+"""Kornia's colour spaces, tabulated at 64 levels a primary so that a conversion is one look-up."""
 
 import functools
 import math
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from hlf.descriptors.base import Descriptor, Frames
 from hlf.descriptors.look_up import look_up
 
 HUES, SATURATIONS, VALUES, GREYS = 18, 3, 3, 4
@@ -44,30 +42,14 @@ def _hsv_table(device: torch.device) -> Tensor:
     def level(share: Tensor, count: int) -> Tensor:
         return (share * count).floor().clamp(max=count - 1)
 
-    color = level(hue / math.tau, HUES) * SATURATIONS + level(saturation, SATURATIONS)
-    color = color * VALUES + level(value, VALUES)
+    colour = level(hue / math.tau, HUES) * SATURATIONS + level(saturation, SATURATIONS)
+    colour = colour * VALUES + level(value, VALUES)
     grey = HSV_BINS - GREYS + level(value, GREYS)
     has_no_hue = (saturation < 0.1) | (value < 0.1)
-    return torch.where(has_no_hue, grey, color).to(device, torch.uint8)
+    return torch.where(has_no_hue, grey, colour).to(device, torch.uint8)
 
 
 def _palette() -> Tensor:
     """``(3, 64**3, 1)`` sRGB in [0, 1], in the order of :func:`palette_index`."""
     levels = torch.arange(64, dtype=torch.float64) / 63
     return torch.stack(torch.meshgrid(levels, levels, levels, indexing="ij")).view(3, -1, 1)
-
-
-@dataclass(frozen=True)
-class PaletteIndex(Descriptor):
-    """Each pixel's place in the colour tables, for other descriptors to share."""
-
-    def __call__(self, frames: Frames) -> Tensor:
-        return palette_index(frames.images)
-
-
-@dataclass(frozen=True)
-class HsvBins(Descriptor):
-    """Each pixel's HSV bin, for other descriptors to share."""
-
-    def __call__(self, frames: Frames) -> Tensor:
-        return hsv_bins(frames[PaletteIndex()])

@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 
 from hlf.descriptors.look_up import look_up
-from hlf.descriptors.mpeg7.ops import tally, total
+from hlf.descriptors.mpeg7.ops import histogram, literal, scatter_sum
 from hlf.descriptors.mpeg7.regions import Regions
-from hlf.descriptors.mpeg7.tables import literal
 
 _WHITE = 255_000
 _ZIGZAG = (1, 8, 16, 9, 2)  # places in the 8x8 transform, after the mean
@@ -45,7 +44,9 @@ def _cell_colours(regions: Regions) -> Tensor:
     column = 8 * regions.box_x // width.clamp(min=8)
     cell = regions.place(64 * regions.numbers[:, None] + 8 * row, column).flatten()
     size = 64 * regions.count
-    sums = torch.stack([*(total(cell, part, size) for part in _ycbcr(regions)), tally(cell, size)])
+    sums = torch.stack(
+        [*(scatter_sum(cell, part, size) for part in _ycbcr(regions)), histogram(cell, size)]
+    )
 
     stretch = _stretches(regions.device)
     down, across = stretch[regions.height.clamp(max=8) - 1], stretch[regions.width.clamp(max=8) - 1]
@@ -82,7 +83,7 @@ def _stretches(device: torch.device) -> Tensor:
     counts = torch.zeros(8, 8, 8, dtype=torch.float64)
     for side in range(1, 9):
         repeat = torch.arange(8 * side)
-        counts[side - 1] = tally(repeat // side * 8 + repeat // 8, 64).view(8, 8)
+        counts[side - 1] = histogram(repeat // side * 8 + repeat // 8, 64).view(8, 8)
     return counts.to(device)
 
 

@@ -11,9 +11,8 @@ import torch
 from torch import Tensor
 
 from hlf.descriptors.look_up import look_up
-from hlf.descriptors.mpeg7.ops import sort_by_frame, sorting_order, total
+from hlf.descriptors.mpeg7.ops import constant, literal, scatter_sum, sort_by_frame
 from hlf.descriptors.mpeg7.regions import Regions, hues, tones
-from hlf.descriptors.mpeg7.tables import constant, literal
 
 # The HMMD space's five shells: least spread, hue levels, lightness levels, first bin.
 _SHELLS = ((0, 6, 20, 60, 110), (1, 4, 16, 16, 16), (32, 8, 4, 4, 4), (224, 192, 128, 64, 0))
@@ -32,7 +31,7 @@ def colour_structure(regions: Regions) -> Tensor:
     rows, columns = height >> halvings, width >> halvings
 
     counts = _count_windows(regions, halvings[:, None], rows, columns)
-    counts = total(constant("cs.map_256_to_64", device, torch.int64), counts, 64)
+    counts = scatter_sum(constant("cs.map_256_to_64", device, torch.int64), counts, 64)
     share = (counts.double() / ((rows - 7) * (columns - 7))[:, None]).clamp(max=1)
 
     edges, levels = literal(_SHARE_EDGES, device), literal(_SHARE_LEVELS, device)
@@ -54,7 +53,7 @@ def _count_windows(regions: Regions, halvings: Tensor, rows: Tensor, columns: Te
     keys = sort_by_frame(keys)
     tiles, tile = (keys >> 6).unique_consecutive(return_inverse=True)
     bits = 1 << torch.arange(64, device=regions.device)
-    masks = total(tile, look_up(bits, keys.bitwise_and_(63)), len(tiles))
+    masks = scatter_sum(tile, look_up(bits, keys.bitwise_and_(63)), len(tiles))
 
     tiles, masks = _smear(tiles, masks, _ACROSS)
     masks &= _inside(tiles, columns, x_bits, tile_bits, _ACROSS)
@@ -64,10 +63,10 @@ def _count_windows(regions: Regions, halvings: Tensor, rows: Tensor, columns: Te
     # Swap tile row and tile column, so that sorting brings vertical neighbours together.
     row, column = tiles >> x_bits & (1 << y_bits) - 1, tiles & (1 << x_bits) - 1
     tiles = (tiles & -1 << tile_bits).add_(column, alpha=1 << y_bits).add_(row)
-    order = sorting_order(tiles)
+    order = tiles.argsort()
     tiles, masks = _smear(look_up(tiles, order), look_up(masks, order), _DOWN)
     masks &= _inside(tiles, rows, y_bits, tile_bits, _DOWN)
-    return total(tiles >> tile_bits, _count_bits(masks), 256 * regions.count).view(-1, 256)
+    return scatter_sum(tiles >> tile_bits, _count_bits(masks), 256 * regions.count).view(-1, 256)
 
 
 def _samples(lines: Tensor, halvings: Tensor) -> tuple[Tensor, int]:

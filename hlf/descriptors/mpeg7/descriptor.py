@@ -8,7 +8,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from hlf.descriptors.base import Descriptor, Frames
+from hlf.descriptors.base import Descriptor, Frames, check_images
 from hlf.descriptors.mpeg7.colour_layout import colour_layout
 from hlf.descriptors.mpeg7.colour_structure import colour_structure
 from hlf.descriptors.mpeg7.dominant_colour import dominant_colour
@@ -77,22 +77,17 @@ def mpeg7(images: Tensor, labels: Tensor) -> Tensor:
             f"Labels start from 0, but one is {lowest}. Give every pixel a region, and drop the "
             "rows of those that you don't want."
         )
-    if highest >= 256:
-        labels = _ranks(labels)
+    if highest >= 256:  # close the gaps, which would take memory
+        labels = torch.stack([plane.unique(return_inverse=True)[1] for plane in labels])
         highest = int(labels.max())
     return _describe(images, labels, highest + 1).float()
 
 
 def _check(images: Tensor, labels: Tensor) -> None:
-    for name, value in (("images", images), ("labels", labels)):
-        if not isinstance(value, Tensor):
-            raise InputError(
-                f"Expected {name} as a tensor; got {type(value).__name__}. Use torch.as_tensor."
-            )
-    if images.ndim != 4 or images.shape[1] != 3 or images.dtype != torch.uint8:
+    check_images(images)
+    if not isinstance(labels, Tensor):
         raise InputError(
-            "Expected images as (B, 3, H, W) uint8 RGB; "
-            f"got {tuple(images.shape)} {images.dtype}. For one image, pass image[None]."
+            f"Expected labels as a tensor; got {type(labels).__name__}. Use torch.as_tensor."
         )
     shape = (len(images), *images.shape[2:])
     whole = not (labels.is_floating_point() or labels.is_complex() or labels.dtype == torch.bool)
@@ -108,13 +103,6 @@ def _check(images: Tensor, labels: Tensor) -> None:
         )
 
 
-def _ranks(labels: Tensor) -> Tensor:
-    """Each image's labels in the same order, but without gaps."""
-    ordered, order = labels.flatten(1).sort(1)
-    ranks = (ordered.diff(dim=1, prepend=ordered[:, :1]) != 0).cumsum(1)
-    return torch.empty_like(ranks).scatter_(1, order, ranks).view(labels.shape)
-
-
 def batches(images: Tensor, labels: Tensor, label_limit: int) -> Iterator[tuple[Tensor, Tensor]]:
     """The frames in even shares that bound the memory."""
     budget = at_a_time(labels.device, cpu=640_000, gpu=1 << 25)
@@ -126,11 +114,9 @@ def batches(images: Tensor, labels: Tensor, label_limit: int) -> Iterator[tuple[
 def _describe(images: Tensor, labels: Tensor, label_limit: int) -> Tensor:
     """``(R, 286)`` int16."""
     keep_freed_memory()
-    shares = batches(images, labels, label_limit)
-    return torch.cat([_describe_batch(*share, label_limit) for share in shares])
-
-
-@torch.inference_mode()  # which shortens each of many small operations
-def _describe_batch(images: Tensor, labels: Tensor, label_limit: int) -> Tensor:
-    regions = Regions(images, labels, label_limit)
-    return torch.cat([extract(regions) for extract in EXTRACTORS.values()], 1).short()
+    rows = []
+    with torch.inference_mode():  # which shortens each of many small operations
+        for share in batches(images, labels, label_limit):
+            regions = Regions(*share, label_limit)
+            rows.append(torch.cat([extract(regions) for extract in EXTRACTORS.values()], 1).short())
+    return torch.cat(rows)

@@ -12,9 +12,9 @@ from hlf.descriptors.mpeg7.regions import Regions
 _CLUSTERS = 8
 _SPLIT_GAIN, _STOP_GAIN = 0.02, 0.01
 _MERGE_DISTANCE = 255  # squared
-_PACE = 4  # steps between one more cluster being allowed and the next
-_WORTH_DROPPING = 0.8  # the share of regions still going below which a copy of them pays
-_FIRST_CHECK = _PACE * (_CLUSTERS - 1)
+_STEPS_PER_CLUSTER = 4  # before one more is allowed
+_COMPACT_BELOW = 0.8  # the share of regions still going, below which a copy of them pays
+_FIRST_CHECK = _STEPS_PER_CLUSTER * (_CLUSTERS - 1)
 _CHECK_EVERY = 2  # steps between looks at which regions have stopped, for which a GPU must catch up
 
 
@@ -54,7 +54,7 @@ def _cluster(palette: Palette, black: Tensor) -> Tensor:
     last_error = black.new_zeros(count, 1, 1)
 
     for step in itertools.count():
-        room = min(2 + step // _PACE, _CLUSTERS)
+        room = min(2 + step // _STEPS_PER_CLUSTER, _CLUSTERS)
         if room > clusters.shape[2]:
             clusters, moments = pad(clusters, (0, 1)), pad(moments, (0, 1))
         spread = _squared_deviations(moments, clusters[:, 1:])
@@ -77,7 +77,7 @@ def _cluster(palette: Palette, black: Tensor) -> Tensor:
             kept = going.nonzero()[:, 0]
             if not len(kept):
                 break
-            if len(kept) < _WORTH_DROPPING * len(going):
+            if len(kept) < _COMPACT_BELOW * len(going):
                 palette = palette.keep(going)
                 state = remaining, black, clusters, size, updated, last_error
                 remaining, black, clusters, size, updated, last_error = (x[kept] for x in state)

@@ -4,9 +4,16 @@ import torch
 from torch import Tensor
 
 from hlf.descriptors.look_up import look_up
-from hlf.descriptors.mpeg7.ops import at_a_time, ragged_range, starts, tally, total
+from hlf.descriptors.mpeg7.ops import (
+    at_a_time,
+    constant,
+    histogram,
+    literal,
+    ragged_range,
+    scatter_sum,
+    starts,
+)
 from hlf.descriptors.mpeg7.regions import Regions
-from hlf.descriptors.mpeg7.tables import constant, literal
 
 _LEAST_SIDE = 70
 _THRESHOLD = 11
@@ -49,7 +56,7 @@ def _count_in_place(regions: Regions, grey: Tensor, height: Tensor, width: Tenso
     by_row.masked_fill_(y >> 1 >= down[:, None], spare)
     by_column.masked_fill_(x >> 1 >= across[:, None], spare)
     slots = regions.place(by_row, by_column).clamp_(max=spare)
-    quarters = total(slots.flatten(), grey.flatten(), spare + 1)[:-1].view(4, -1)
+    quarters = scatter_sum(slots.flatten(), grey.flatten(), spare + 1)[:-1].view(4, -1)
 
     region, row = ragged_range(down, row_count)
     side = 2 * half[region]
@@ -60,7 +67,7 @@ def _count_in_place(regions: Regions, grey: Tensor, height: Tensor, width: Tenso
     )
     sub_image += look_up(first, run)
     kinds = _classify(quarters.double(), look_up(half[region].double().square(), run))
-    return tally(kinds.add_(sub_image, alpha=_KINDS), regions.count * 16 * _KINDS)
+    return histogram(kinds.add_(sub_image, alpha=_KINDS), regions.count * 16 * _KINDS)
 
 
 def _count_enlarged(regions: Regions, grey: Tensor, height: Tensor, width: Tensor) -> Tensor:
@@ -92,7 +99,7 @@ def _count_enlarged(regions: Regions, grey: Tensor, height: Tensor, width: Tenso
             across = torch.arange(0, _LEAST_SIDE - side + 1, side, device=device) * 4 // _LEAST_SIDE
             sub_image = 16 * number[box, None] + torch.where(turned, along, 4 * along)
             sub_image = torch.addcmul(sub_image, 1 + 3 * turned, across).flatten()
-            counts += tally(kinds.add_(sub_image, alpha=_KINDS), len(counts))
+            counts += histogram(kinds.add_(sub_image, alpha=_KINDS), len(counts))
     return counts
 
 

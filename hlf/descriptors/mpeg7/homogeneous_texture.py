@@ -13,11 +13,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from hlf.descriptors.frame.grey import grey_levels
 from hlf.descriptors.look_up import look_up
-from hlf.descriptors.mpeg7.ops import at_a_time, product, product_dtype
+from hlf.descriptors.mpeg7.ops import at_a_time, constant, product, product_dtype
 from hlf.descriptors.mpeg7.regions import Regions
 from hlf.descriptors.mpeg7.squares import inscribed_squares
-from hlf.descriptors.mpeg7.tables import constant
 
 _SIDE, _PADDED, _ANGLES, _RADII = 128, 384, 180, 64
 _FREQUENCIES = _PADDED // 2
@@ -46,10 +46,9 @@ class _Bank:
 
 def homogeneous_texture(regions: Regions) -> Tensor:
     """``(R, 62)``: mean, deviation, 30 energies and 30 energy deviations, from 0 to 255."""
-    red, green, blue = regions.rgb32
-    grey = (9798 * red).add_(green, alpha=19235).add_(blue, alpha=3735).add_(16384)
     corner, side = inscribed_squares(regions)
-    return tiled_texture(grey.bitwise_right_shift_(15), corner, side) * (side > 1)[:, None]
+    grey = grey_levels(regions.rgb32.transpose(0, 1))
+    return tiled_texture(grey, corner, side) * (side > 1)[:, None]
 
 
 def tiled_texture(grey: Tensor, corner: Tensor, side: Tensor) -> Tensor:
@@ -113,15 +112,11 @@ def _sum_by_direction(squares: Tensor, waves: Tensor, bank: _Bank) -> Tensor:
     spectra = product(waves.mT, product(squares, waves))
     pairs = torch.view_as_complex(spectra.view(count, -1, 2))  # moves two numbers for each index
     corners = torch.view_as_real(pairs.gather(1, bank.corners.expand(count, -1)))
-    corners = corners.view(count, 4, 2, -1).mul_(bank.weights)
-    corners = corners[:, :2].add_(corners[:, 2:])
-    samples = corners[:, 0].add_(corners[:, 1])
+    a, b, c, d = corners.view(count, 4, 2, -1).mul_(bank.weights).unbind(1)
+    samples = a.add_(c) + b.add_(d)
     cosine, sine = torch.view_as_complex(samples.view(count, 2, -1, 2)).unbind(1)
-
-    sides = cosine.new_empty(count, 2, cosine.shape[1])
-    torch.add(cosine, sine, alpha=1j, out=sides[:, 0])
-    torch.sub(cosine, sine, alpha=1j, out=sides[:, 1])
-    power = torch.add(*torch.view_as_real(sides).square_().unbind(3)).view(count, -1, _RADII)
+    sides = torch.stack([cosine + 1j * sine, cosine - 1j * sine], 1)
+    power = (sides.real.square() + sides.imag.square()).view(count, -1, _RADII)
     plain, squared = bank.directions[:, None].expand(-1, count, -1, -1)
     return torch.stack([product(plain, power), product(squared, power.square_())], 1)
 

@@ -1,12 +1,26 @@
-"""Counting, sorting and ragged indexing that are quick and repeatable on a CPU and on a GPU."""
+"""Constants, counting, sorting and ragged indexing that are quick and repeatable on any device."""
 
 import functools
+import json
+from importlib import resources
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from hlf.descriptors.look_up import look_up
+
+
+@functools.cache
+def constant(name: str, device: torch.device, dtype: torch.dtype = torch.float64) -> Tensor:
+    """One of the reference software's tables. It is shared, so never change it in place."""
+    tables = json.loads(resources.files(__package__).joinpath("tables.json").read_bytes())
+    return torch.tensor(tables[name], dtype=dtype, device=device)
+
+
+@functools.cache
+def literal(values: tuple, device: torch.device, dtype: torch.dtype = torch.float64) -> Tensor:
+    """``values`` as a shared tensor, since each copy to a GPU would wait for its queued work."""
+    return torch.tensor(values, dtype=dtype, device=device)
 
 
 def is_cpu(device: torch.device) -> bool:
@@ -44,7 +58,7 @@ def product(left: Tensor, right: Tensor) -> Tensor:
     return torch.bmm(left, right)
 
 
-def total(slots: Tensor, values: Tensor, size: int) -> Tensor:
+def scatter_sum(slots: Tensor, values: Tensor, size: int) -> Tensor:
     """Sum ``(..., N)`` values into ``(..., size)`` by their ``(N,)`` slots.
 
     The values must be whole numbers, for which the order of addition doesn't matter.
@@ -53,10 +67,10 @@ def total(slots: Tensor, values: Tensor, size: int) -> Tensor:
     return sums.scatter_add_(-1, slots.expand_as(values), values)
 
 
-def tally(slots: Tensor, size: int) -> Tensor:
+def histogram(slots: Tensor, size: int) -> Tensor:
     """How often each slot occurs, as int32. Unlike ``bincount`` it doesn't wait for a GPU."""
     slots = slots.flatten()
-    return total(slots, slots.new_ones(1, dtype=torch.int32).expand_as(slots), size)
+    return scatter_sum(slots, slots.new_ones(1, dtype=torch.int32).expand_as(slots), size)
 
 
 def ragged_range(lengths: Tensor, size: int) -> tuple[Tensor, Tensor]:
@@ -77,10 +91,3 @@ def sort_by_frame(keys: Tensor) -> Tensor:
     keys = keys.flatten(1)
     keys.numpy().sort()  # NumPy's vectorised sort is five times as quick as torch's
     return keys.flatten()
-
-
-def sorting_order(keys: Tensor) -> Tensor:
-    """The order that sorts ``(N,)`` distinct keys."""
-    if not is_cpu(keys.device):
-        return keys.argsort()
-    return torch.from_numpy(np.argsort(keys.numpy()))

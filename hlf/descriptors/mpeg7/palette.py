@@ -1,7 +1,5 @@
 """Each region's distinct colours in LUV, laid out so that clustering them is batched products."""
 
-from __future__ import annotations
-
 import functools
 import logging
 from collections.abc import Callable
@@ -13,6 +11,7 @@ from torch import Tensor
 from hlf.descriptors.look_up import look_up
 from hlf.descriptors.mpeg7.ops import (
     at_a_time,
+    constant,
     is_cpu,
     product,
     product_dtype,
@@ -21,7 +20,6 @@ from hlf.descriptors.mpeg7.ops import (
     starts,
 )
 from hlf.descriptors.mpeg7.regions import Regions
-from hlf.descriptors.mpeg7.tables import constant
 from hlf.errors import first_line
 
 _WHITE_U, _WHITE_V = 3.928 / 19.531, 9 / 19.531
@@ -46,7 +44,7 @@ class Palette:
     moments: Tensor
     pixels: Tensor
 
-    def keep(self, wanted: Tensor) -> Palette:
+    def keep(self, wanted: Tensor) -> "Palette":
         """The palette of the regions that ``(R,)`` bool ``wanted`` marks, numbered afresh."""
         chunks = wanted[self.owner].nonzero()[:, 0]
         owner = (wanted.cumsum(0) - 1)[self.owner[chunks]]
@@ -67,8 +65,11 @@ class Palette:
         planes = torch.cat([lengths, -2 * centres], 1).to(self.moments.dtype)
         planes = planes.index_select(0, self.owner).mT
         quick = is_cpu(planes.device)
-        summing = _sum_by_minimum if quick else _gpu_summing(planes)
-        pieces = zip(planes.split(_chunks_at_a_time(planes.device)), self._pieces, strict=True)
+        summing: _Summing = _sum_by_minimum if quick else _sum_by_index
+        if not quick and len(planes) >= _WORTH_FUSING:
+            summing = fused_summing(planes.device)
+        step = _chunks_at_a_time(planes.device)
+        pieces = zip(planes.split(step), self.moments.split(step), strict=True)
         sums = torch.cat([summing(some, moments) for some, moments in pieces])
         if quick and not torch.equal(counted := sums[:, 0].sum(1), self.pixels):
             tied = (counted != self.pixels).nonzero()[:, 0]
@@ -81,17 +82,9 @@ class Palette:
         totals.scatter_add_(0, self.owner[:, None].expand_as(values), values)
         return totals.view(count, 7, -1)
 
-    @functools.cached_property
-    def _pieces(self) -> tuple[Tensor, ...]:
-        return self.moments.split(_chunks_at_a_time(self.owner.device))
-
 
 def _chunks_at_a_time(device: torch.device) -> int:
     return at_a_time(device, cpu=128, gpu=1 << 15)
-
-
-def _gpu_summing(planes: Tensor) -> _Summing:
-    return fused_summing(planes.device) if len(planes) >= _WORTH_FUSING else _sum_by_index
 
 
 @functools.cache

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from hlf.descriptors.look_up import look_up
-from hlf.descriptors.mpeg7.ops import tally
+from hlf.descriptors.mpeg7.ops import histogram
 
 
 class Regions:
@@ -30,7 +30,7 @@ class Regions:
 
         first_slots = label_limit * torch.arange(frames, device=device)
         slots = labels.long() + first_slots[:, None, None]
-        used = _occurs(slots, frames * label_limit)
+        used = histogram(slots, frames * label_limit) > 0
         self.frame = used.nonzero()[:, 0] // label_limit
         self.count = len(self.frame)
         self.index = look_up(used.cumsum(0) - 1, slots)
@@ -40,10 +40,10 @@ class Regions:
         self._row_keys = torch.add(self._ys[:, None], self.index, alpha=rows)
         self._column_keys = torch.add(self._xs, self.index, alpha=columns)
         # Summing by column keeps neighbouring pixels from queueing for one counter.
-        in_column = tally(self._column_keys, self.count * columns).view(-1, columns)
+        in_column = histogram(self._column_keys, self.count * columns).view(-1, columns)
         self.area = in_column.sum(1)
-        self.left, self.width = _extent(in_column > 0)
-        self.top, self.height = _extent(_occurs(self._row_keys, self.count * rows).view(-1, rows))
+        self.left, self.width = _extent(in_column)
+        self.top, self.height = _extent(histogram(self._row_keys, self.count * rows).view(-1, rows))
 
     @cached_property
     def box_y(self) -> Tensor:
@@ -109,15 +109,8 @@ def tones(device: torch.device) -> tuple[Tensor, Tensor]:
     return torch.maximum(levels[:, None], levels), torch.minimum(levels[:, None], levels)
 
 
-def _occurs(slots: Tensor, size: int) -> Tensor:
-    # Every write to a slot is the same, so their order doesn't matter.
-    slots = slots.flatten()
-    marks = slots.new_ones(1, dtype=torch.bool).expand_as(slots)
-    return marks.new_zeros(size).scatter_(0, slots, marks)
-
-
-def _extent(occupied: Tensor) -> tuple[Tensor, Tensor]:
-    """The first true place in each row, and the length from there to the last."""
-    flags = occupied.view(torch.uint8)
+def _extent(counts: Tensor) -> tuple[Tensor, Tensor]:
+    """The first occupied place in each row, and the length from there to the last."""
+    flags = (counts > 0).view(torch.uint8)
     first = flags.argmax(1)
     return first, flags.shape[1] - flags.flip(1).argmax(1) - first

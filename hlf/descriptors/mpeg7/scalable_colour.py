@@ -6,9 +6,8 @@ import torch
 from torch import Tensor
 
 from hlf.descriptors.look_up import look_up
-from hlf.descriptors.mpeg7.ops import tally
+from hlf.descriptors.mpeg7.ops import constant, histogram
 from hlf.descriptors.mpeg7.regions import Regions, hues, tones
-from hlf.descriptors.mpeg7.tables import constant
 
 _HAAR_STRIDES = (1, 16, 64, 2, 32, 128, 4, 8)
 
@@ -17,7 +16,7 @@ def scalable_colour(regions: Regions) -> Tensor:
     """``(R, 64)``, signed."""
     device = regions.device
     bins = regions.colour_bins(*_bin_tables(device)).long().add_(regions.index, alpha=256)
-    counts = tally(bins, 256 * regions.count).view(-1, 256)
+    counts = histogram(bins, 256 * regions.count).view(-1, 256)
     shares = (2047 * counts.double() / regions.area[:, None] + 0.49999).long()
     coefficients = look_up(_four_bit_levels(device), shares) @ _haar(device)
     limit = 2 ** (constant("sc.bits", device, torch.int64) - 1) - 1

@@ -1,11 +1,8 @@
 """The adjacency graphs of a batch's regions, and one round of merging them.
 
 Each of ``B`` images owns ``S`` consecutive region ids. Where it has fewer regions, the last ids are
-empty: they have no pixels and no edges. Arithmetic on masks stands in for ``torch.where``, which is
-many times slower on a CPU when its condition is unpredictable.
+empty: they have no pixels and no edges.
 """
-
-from __future__ import annotations
 
 import torch
 from torch import Tensor
@@ -15,6 +12,15 @@ from hlf.descriptors.look_up import look_up
 NEVER = torch.iinfo(torch.int32).max  # above the bits of every cost
 _OUTLIER = 8  # times an image's mean cost
 _PRUNE_AFTER = 2.5  # the shrinkage after which spent edges are worth a host synchronisation
+
+
+def ward_cost(a: Tensor, b: Tensor) -> Tensor:
+    """The squared error that joining regions adds: ``n_a * n_b / (n_a + n_b) * |m_a - m_b| ** 2``.
+
+    Each argument is ``(4, E)``: ``1 / n`` for the area ``n``, then the mean colour ``m``.
+    """
+    lightness, green_red, blue_yellow = (a[1:] - b[1:]).square_()
+    return (lightness + green_red + blue_yellow) / (a[0] + b[0])
 
 
 def positions(mask: Tensor) -> Tensor:
@@ -28,21 +34,21 @@ def region_ids(images: int, size: int, device: torch.device) -> Tensor:
     return torch.arange(images * size, dtype=torch.int32, device=device).view(images, size)
 
 
-def is_ordinary(cost: Tensor, regions: Tensor | int, keep: int) -> Tensor:
+def is_inlier(cost: Tensor, regions: Tensor | int, keep: int) -> Tensor:
     """Which of ``(B, S)`` links may close unranked, given integer costs and the count of regions.
 
     Outliers wait, which saves small, distinct spots. So do the first ``keep``, so that no image
     falls below that many regions.
     """
-    ordinary = cost <= (cost.sum(1, keepdim=True) * _OUTLIER // regions).to(cost.dtype)
-    ordinary[:, :keep] = False
-    return ordinary
+    inlier = cost <= (cost.sum(1, keepdim=True) * _OUTLIER // regions).to(cost.dtype)
+    inlier[:, :keep] = False
+    return inlier
 
 
 def break_pairs(parent: Tensor, ids: Tensor) -> tuple[Tensor, Tensor]:
     """Make a root of the first of two regions that chose each other. Also say which did."""
     mutual = look_up(parent, parent) == ids
-    return parent - (parent - ids).clamp_(min=0).mul_(mutual), mutual
+    return torch.where(mutual, parent.minimum(ids), parent), mutual
 
 
 def number_trees(parent: Tensor, ids: Tensor, size: int | None = None) -> tuple[Tensor, int]:
@@ -55,7 +61,7 @@ def number_trees(parent: Tensor, ids: Tensor, size: int | None = None) -> tuple[
     size = size or int(number[:, -1].max())
     starts = torch.arange(-1, len(ids) * size - 1, size, dtype=ids.dtype, device=ids.device)
     number += starts[:, None]
-    for jump in range(max(depth - 1, 0).bit_length()):
+    for jump in range(max(depth - 1, 0).bit_length()):  # pointer jumping
         parent, before = look_up(parent, parent), parent
         if jump > 1 and parent.is_cpu and torch.equal(parent, before):  # a GPU would have to wait
             break
@@ -79,24 +85,24 @@ class RegionGraph:
         return self.sums.shape[2]
 
     def merge_most(self, keep: int) -> Tensor:
-        """Join nearly every region to its cheapest neighbour, but leave ``keep`` or more."""
-        ids, parent, bits = self._cheapest_links()
+        """A Boruvka round: inliers join their cheapest neighbours, and ``keep`` or more remain."""
+        ids, parent, cost = self._cheapest_links()
         linked = parent != ids
-        cost = bits.mul_(linked).view(torch.float32).long()
-        closes = is_ordinary(cost, linked.sum(1, keepdim=True).clamp_(min=1), keep)
-        parent = (break_pairs(parent, ids)[0] - ids).mul_(closes).add_(ids)
+        cost = cost.where(linked, 0).long()
+        closes = is_inlier(cost, linked.sum(1, keepdim=True).clamp_(min=1), keep)
+        parent = break_pairs(parent, ids)[0].where(closes, ids)
         parent = parent.where(linked, ids[:, :1])  # empty ids vanish into the first region
         return self._contract(*number_trees(parent, ids))
 
     def merge_down_to(self, size: int) -> Tensor:
         """Close each image's cheapest links so that ``size`` ids remain: half or more of them."""
-        ids, parent, bits = self._cheapest_links()
+        ids, parent, cost = self._cheapest_links()
         linked, area = parent != ids, self.sums[0].float()
         # Large regions often share a tiny cheapest neighbour, and must not fuse through it. So a
         # link that is not returned ranks as if the neighbour had grown large already.
-        handicap = area / look_up(area, parent)
+        size_ratio = area / look_up(area, parent)
         parent, mutual = break_pairs(parent, ids)
-        cost = bits.view(torch.float32) * handicap.mul_(~mutual).add_(1)
+        cost = torch.where(mutual, cost, cost * (1 + size_ratio))
         parent = parent.where(linked, ids[:, :1])
         # Empty ids go first, into the image's first region. A root has no link to close.
         rank = cost.view(torch.int32).where(linked, -1).long().add_(parent == ids, alpha=NEVER)
@@ -105,15 +111,13 @@ class RegionGraph:
         return self._contract(*number_trees(parent, ids, size))
 
     def _cheapest_links(self) -> tuple[Tensor, Tensor, Tensor]:
-        """``(B, S)`` int32 ids, cheapest neighbours (itself, if none) and float32 bits of costs."""
+        """``(B, S)`` int32 ids, cheapest neighbours (itself, if none) and their Ward costs."""
         if self.size * _PRUNE_AFTER <= self._pruned_at:
             self._prune()
         first, second = self.edges
         values = self.sums.float().view(4, -1)
         values[1:].mul_(values[0].reciprocal_())  # 1 / area, then the mean colour
-        here, there = (values.gather(1, end.expand(4, -1)) for end in (first, second))
-        step = here[1:].sub_(there[1:]).square_()
-        cost = step[0].add_(step[1]).add_(step[2]).div_(here[0].add_(there[0]))
+        cost = ward_cost(*(values.gather(1, end.expand(4, -1)) for end in (first, second)))
         bits = cost.view(torch.int32).add_(first == second, alpha=NEVER)  # a loop's cost is 0
         # Costs order as their bits do. Below them, the sum of the ends names the neighbour and
         # gives a tie to the lowest id, which rules out cycles of more than two.
@@ -122,7 +126,7 @@ class RegionGraph:
         best = ids.view(-1).long().mul_(2).add_(NEVER << 32)
         best.scatter_reduce_(0, first, keys, "amin").scatter_reduce_(0, second, keys, "amin")
         best = best.view_as(ids)
-        return ids, best.int().sub_(ids), (best >> 32).int()
+        return ids, best.int().sub_(ids), (best >> 32).int().view(torch.float32)
 
     def _contract(self, new_ids: Tensor, size: int) -> Tensor:
         new_ids = new_ids.long()
@@ -132,7 +136,7 @@ class RegionGraph:
         return new_ids
 
     def _prune(self) -> None:
-        """Drop the loops and, through a hash table that is cheaper than a sort, most repeats."""
+        """Drop the loops, and most repeats: a hash table is cheaper than ``unique``."""
         first, second = self.edges.int()
         total = first + second
         slot = torch.minimum(first, second).long().mul_(8).add_((total + (total >> 3)) & 7)

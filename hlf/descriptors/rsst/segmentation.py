@@ -7,24 +7,23 @@ Sums are integers, costs use only exactly rounded operations and ties go by posi
 labels depend on neither its batch mates nor the order in which a GPU works.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cache
-from numbers import Integral
 from typing import Annotated
 
+import numpy as np
 import torch
 from annotated_types import Interval
 from torch import Tensor
 
-from hlf.descriptors.base import Descriptor, Frames
+from hlf.component import Count, checked
+from hlf.descriptors.base import Descriptor, Frames, check_images
 from hlf.descriptors.look_up import look_up
 from hlf.descriptors.rsst.graph import (
     NEVER,
     RegionGraph,
     break_pairs,
-    is_ordinary,
+    is_inlier,
     number_trees,
     positions,
     region_ids,
@@ -41,8 +40,8 @@ _XYZ_OVER_WHITE = (  # of linear sRGB under D65; each row sums to 2**14
     (3484, 11717, 1183),
     (291, 1794, 14299),
 )
-_PIXELS_TO_HURRY = 64  # per final region, from which the first two rounds go unranked
-_PACE = 1.5  # divides the surplus of regions each round; above 2, links could run short
+_BORUVKA_PIXELS = 64  # per final region, from which the first two rounds close links unranked
+_SHRINKAGE = 1.5  # divides the surplus of regions each round; above 2, links could run short
 
 
 @dataclass(frozen=True)
@@ -59,8 +58,8 @@ class Rsst(Descriptor, name="rsst", version=1):
 def segment(images: Tensor, regions: int = 19) -> Tensor:
     """Split each image into 4-connected regions of similar CIELAB colour.
 
-    Joining regions of areas ``n`` and mean colours ``m`` costs the squared error that it adds,
-    ``n_a * n_b / (n_a + n_b) * |m_a - m_b| ** 2``.
+    Joining regions of areas ``n`` and mean colours ``m`` has Ward's cost, the squared error that
+    it adds: ``n_a * n_b / (n_a + n_b) * |m_a - m_b| ** 2``.
 
     Args:
         images: ``(B, 3, H, W)`` uint8 sRGB, on any device.
@@ -69,62 +68,36 @@ def segment(images: Tensor, regions: int = 19) -> Tensor:
     Returns:
         ``(B, H, W)`` int64 labels from 0, the largest region first.
     """
-    _check(images, regions)
+    check_images(images)
+    checked("regions", int(regions) if isinstance(regions, np.integer) else regions, Count)
     count, _, height, width = images.shape
+    if not 0 < height * width <= MAX_PIXELS:
+        raise InputError(
+            f"Images of {width}x{height} cannot be segmented: they need at least one pixel and at "
+            f"most {MAX_PIXELS:,}. Resize them first."
+        )
     labels = images.new_empty((count, height, width), dtype=torch.int64)
-    pixels = _CPU_CHUNK_PIXELS if images.is_cpu else _GPU_CHUNK_PIXELS
-    step = max(1, pixels // (height * width))
+    step = max(1, (_CPU_CHUNK_PIXELS if images.is_cpu else _GPU_CHUNK_PIXELS) // (height * width))
     for start in range(0, count, step):
         chunk = slice(start, start + step)
         labels[chunk] = _segment(images[chunk], min(int(regions), height * width))
     return labels
 
 
-def _is_positive_integer(value: object) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) > 0
-
-
-def _check(images: object, regions: object) -> None:
-    if not isinstance(images, Tensor):
-        raise InputError(
-            f"images must be a (B, 3, H, W) uint8 tensor; got {type(images).__name__}."
-        )
-    if images.ndim != 4 or images.shape[1] != 3 or 0 in images.shape[2:]:
-        raise InputError(
-            f"images must have the shape (B, 3, H, W) and at least one pixel; got "
-            f"{tuple(images.shape)}. For one (3, H, W) image, pass image[None]."
-        )
-    if images.shape[2] * images.shape[3] > MAX_PIXELS:
-        raise InputError(
-            f"Images of {images.shape[3]}x{images.shape[2]} are too large to segment: the limit is "
-            f"{MAX_PIXELS:,} pixels. Resize them first."
-        )
-    if images.dtype != torch.uint8:
-        raise InputError(f"images must be uint8, from 0 to 255; got {images.dtype}.")
-    if not _is_positive_integer(regions):
-        raise InputError(f"regions must be a whole number, 1 or more; got {regions!r}.")
-
-
 def _segment(images: Tensor, regions: int) -> Tensor:
-    hurry = images[0, 0].numel() >= _PIXELS_TO_HURRY * regions
-    grid, graph = _first_regions(images, regions, hurry)
-    merges = [grid, graph.merge_most(regions)] if hurry else [grid]
+    count, _, height, width = images.shape
+    lab, size = _lab(images), height * width
+    ids = region_ids(count, size, images.device)
+    if boruvka := size >= _BORUVKA_PIXELS * regions:
+        ids, size = number_trees(_link_pixels(lab, ids, regions), ids)
+    grid = ids.view(count, height, width)
+    graph = RegionGraph(_sums(lab, grid, size), _edges(grid))
+    merges = [grid, graph.merge_most(regions)] if boruvka else [grid]
     merges += [graph.merge_down_to(size) for size in _schedule(graph.size, regions)]
     labels = graph.sums[0].argsort(dim=1, descending=True, stable=True).argsort(dim=1)
     for new_ids in reversed(merges):
         labels = look_up(labels, new_ids)
     return labels
-
-
-def _first_regions(images: Tensor, keep: int, hurry: bool) -> tuple[Tensor, RegionGraph]:
-    """``(B, H, W)`` ids and their graph: of small clumps in a hurry, otherwise of the pixels."""
-    count, _, height, width = images.shape
-    lab, size = _lab(images), height * width
-    ids = region_ids(count, size, images.device)
-    if hurry:
-        ids, size = number_trees(_link_pixels(lab, ids, keep), ids)
-    grid = ids.view(count, height, width)
-    return grid, RegionGraph(_sums(lab, grid, size), _edges(grid))
 
 
 def _schedule(start: int, regions: int) -> list[int]:
@@ -136,7 +109,7 @@ def _schedule(start: int, regions: int) -> list[int]:
     sizes, surplus = [], 0
     while regions + surplus < start:
         sizes.append(regions + surplus)
-        surplus = int(surplus * _PACE) + 1
+        surplus = int(surplus * _SHRINKAGE) + 1
     return sizes[::-1]
 
 
@@ -153,7 +126,8 @@ def _lab_tables(device: torch.device) -> tuple[Tensor, Tensor]:
 def _lab(images: Tensor) -> Tensor:
     """``(3, B, H, W)`` int32 CIELAB in 32nds of a unit, with L raised by 16.
 
-    Four times a squared distance fits in int32 at this scale.
+    Four times a squared distance fits in int32 at this scale. Kornia's floats would round otherwise
+    on a GPU, and take four times as long.
     """
     to_linear, to_root = _lab_tables(images.device)
     levels = images.transpose(0, 1).to(torch.int32, memory_format=torch.contiguous_format)
@@ -164,17 +138,15 @@ def _lab(images: Tensor) -> Tensor:
         )
         for r, g, b in _XYZ_OVER_WHITE
     )
-    lab = torch.empty_like(levels)
-    for plane, values, gain in zip(lab, (y, x.sub_(y), z.sub_(y)), (116, 500, -200), strict=True):
-        torch.mul(values, gain, out=plane)
-    return lab.bitwise_right_shift_(11)
+    return torch.stack([116 * y, 500 * (x - y), 200 * (y - z)]).bitwise_right_shift_(11)
 
 
 def _link_pixels(lab: Tensor, ids: Tensor, keep: int) -> Tensor:
     """The first round, on the grid itself: ``(B, H * W)`` ids of the pixels that the pixels join.
 
-    Two bits below each cost break ties and give the direction. One tells vertical edges from
-    horizontal ones, the other those that start at an odd position; a pixel has one of each kind.
+    Between pixels, Ward's cost is in proportion to the squared distance. Two bits below it break
+    ties and give the direction: one tells vertical edges from horizontal ones, the other those that
+    start at an odd position. A pixel has one edge of each kind.
     """
     count, height, width = lab.shape[1:]
     odd_x = torch.arange(width, dtype=torch.int32, device=lab.device) & 1
@@ -188,8 +160,8 @@ def _link_pixels(lab: Tensor, ids: Tensor, keep: int) -> Tensor:
             best.narrow(dim, side, keys.shape[dim]).clamp_(max=keys)
     across, down = 1 - 2 * odd_x, (1 - 2 * odd_y) * width  # along an edge that starts even
     offset = (best & 1).mul_(down - across).add_(across).mul_(1 - (best & 2))
-    closes = is_ordinary((best >> 2).view(count, -1), height * width, keep)
-    return break_pairs(offset.view(count, -1).mul_(closes).add_(ids), ids)[0]
+    closes = is_inlier((best >> 2).view(count, -1), height * width, keep)
+    return break_pairs(ids + offset.view(count, -1) * closes, ids)[0]
 
 
 def _sums(lab: Tensor, grid: Tensor, size: int) -> Tensor:

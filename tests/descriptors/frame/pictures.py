@@ -15,8 +15,8 @@ def scenes(count, height, width, seed=0):
     for image in images:
         for box in range(24):
             y, x = random.integers(-8, height), random.integers(-8, width)
-            color = random.integers(0, 256, (3 if box % 4 else 1, 1, 1))
-            image[:, max(y, 0) : y + height // 3, max(x, 0) : x + width // 3] = color
+            colour = random.integers(0, 256, (3 if box % 4 else 1, 1, 1))
+            image[:, max(y, 0) : y + height // 3, max(x, 0) : x + width // 3] = colour
     noisy = images + random.normal(0, 3, images.shape)
     return torch.from_numpy(noisy.clip(0, 255).astype(np.uint8))
 

@@ -6,13 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hlf.component import build
-from hlf.descriptors.frame.colour_histogram import ColourHistogram
-from hlf.descriptors.frame.colour_moments import ColourMoments
-from hlf.descriptors.frame.cooccurrence import Cooccurrence
-from hlf.descriptors.frame.correlogram import Correlogram
-from hlf.descriptors.frame.edges import EdgeHistogram
+from hlf.descriptors.frame.colour import ColourHistogram, ColourMoments, Correlogram
 from hlf.descriptors.frame.geometric_blur import GeometricBlur
-from hlf.descriptors.frame.wavelet import WaveletTexture
+from hlf.descriptors.frame.texture import Cooccurrence, EdgeHistogram, WaveletTexture
 from tests.descriptors.frame.pictures import describe, scenes
 
 SHAPES = {

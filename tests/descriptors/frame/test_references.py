@@ -10,19 +10,15 @@ from scipy import ndimage
 from skimage.color import rgb2lab
 from skimage.feature import graycoprops
 
-from hlf.descriptors.frame.colour_histogram import ColourHistogram
-from hlf.descriptors.frame.colour_moments import ColourMoments
-from hlf.descriptors.frame.cooccurrence import Cooccurrence
-from hlf.descriptors.frame.correlogram import Correlogram
-from hlf.descriptors.frame.edges import EdgeHistogram
-from hlf.descriptors.frame.wavelet import WaveletTexture
+from hlf.descriptors.frame.colour import ColourHistogram, ColourMoments, Correlogram
+from hlf.descriptors.frame.texture import Cooccurrence, EdgeHistogram, WaveletTexture
 from tests.descriptors.frame.pictures import describe, grey_of, hsv_bins_of, scenes
 
 
 def slow_histogram(image):
-    colors, counts = hsv_bins_of(image), np.zeros((3, 166))
-    for (y, _), color in np.ndenumerate(colors):
-        counts[y * 3 // len(colors), color] += 1
+    colours, counts = hsv_bins_of(image), np.zeros((3, 166))
+    for (y, _), colour in np.ndenumerate(colours):
+        counts[y * 3 // len(colours), colour] += 1
     return np.sqrt(counts / counts.sum(1, keepdims=True))
 
 
@@ -37,14 +33,14 @@ def slow_moments(image):
 
 
 def slow_correlogram(image):
-    colors = dict(np.ndenumerate(hsv_bins_of(image)))
+    colours = dict(np.ndenumerate(hsv_bins_of(image)))
     matches, area = np.zeros(166), np.zeros(166)
     compass = set(itertools.product((-1, 0, 1), repeat=2)) - {(0, 0)}
-    for (y, x), color in colors.items():
-        area[color] += 1
-        around = [colors.get((y + d * v, x + d * u)) for d in (1, 3, 5, 7) for v, u in compass]
-        matches[color] += around.count(color) / len(around)
-    return np.sqrt(matches / (area + len(colors) / 1000))
+    for (y, x), colour in colours.items():
+        area[colour] += 1
+        around = [colours.get((y + d * v, x + d * u)) for d in (1, 3, 5, 7) for v, u in compass]
+        matches[colour] += around.count(colour) / len(around)
+    return np.sqrt(matches / (area + len(colours) / 1000))
 
 
 def slow_cooccurrence(image):

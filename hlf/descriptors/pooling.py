@@ -19,9 +19,8 @@ def cell_histograms(codes: Tensor, bins: int, grid: tuple[int, int]) -> Tensor:
     row = frame[:, None] * grid[0] + y * grid[0] // height
     slots = codes.to(torch.int32, copy=True).add_(row[..., None] * (grid[1] * bins))
     slots += x * grid[1] // width * bins
-    return (
-        slots.flatten().bincount(minlength=batch * grid[0] * grid[1] * bins).view(batch, -1, bins)
-    )
+    counts = slots.flatten().bincount(minlength=batch * grid[0] * grid[1] * bins)
+    return counts.view(batch, -1, bins)
 
 
 def root_shares(counts: Tensor) -> Tensor:
@@ -35,11 +34,8 @@ def root_shares(counts: Tensor) -> Tensor:
 def equal_cells(planes: Tensor, grid: int) -> Tensor:
     """``(B, H, W)`` as ``(B, grid * grid, pixels)``, less the last rows and columns left over."""
     height, width = planes.shape[1] // grid, planes.shape[2] // grid
-    return (
-        planes.unfold(1, height, height)
-        .unfold(2, width, width)[:, :grid, :grid]
-        .reshape(len(planes), grid * grid, height * width)
-    )
+    cells = planes.unfold(1, height, height).unfold(2, width, width)[:, :grid, :grid]
+    return cells.reshape(len(planes), grid * grid, height * width)
 
 
 def pool_regions(cells: Tensor, labels: Tensor, count: int) -> Tensor:

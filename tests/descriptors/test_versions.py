@@ -41,7 +41,7 @@ TOLERANCES = {
     **dict.fromkeys(["preview", "loading", "keyframes", "demo"], CODEC),
     # A value on the edge of a quantiser's step may fall either way.
     **dict.fromkeys(["mpeg7", "miniature", "colour_moments"], 1e-3),
-    "backbone": 1e-4,
+    **dict.fromkeys(["backbone", "timm"], 1e-4),
 }
 TEXTS = ["Snow, snow and SKY!", "Straße ﬁre 42", "雪の山 हिमालय", ""]
 DESCRIPTORS = [name for name, kind in registry().items() if issubclass(kind, Descriptor)]
@@ -82,6 +82,8 @@ def tiny(save, folder):
 
 def example(name, folder):
     """The descriptor with its default settings, but tiny weights."""
+    if name == "timm":
+        return registry()["backbone"](tiny(tiny_models.tiny_timm_vit, folder), side=48)
     kind = registry()[name]
     if name == "image_text":
         return kind(tiny(tiny_models.tiny_siglip, folder))
@@ -161,7 +163,7 @@ STEPS = {
     "keyframes": (keyframes, saved_keyframes),
     "demo": (demo, demo_data),
 }
-NAMES = [*DESCRIPTORS, "words", *STEPS]
+NAMES = [*DESCRIPTORS, "words", "timm", *STEPS]
 
 
 def computed(name, folder):
@@ -172,6 +174,7 @@ def computed(name, folder):
     part = example(name, folder)
     versions = dict(filter(None, (registered(type(inner)) for inner in part.walk())))
     key = ", ".join(f"{inner} {version}" for inner, version in versions.items())
+    key += " on timm" * (name == "timm")
     return key, {"values": part(TEXTS).numpy()} if name == "words" else described(part)
 
 

@@ -59,7 +59,7 @@ def _cell_colours(regions: Regions) -> Tensor:
 
 def _ycbcr(regions: Regions) -> Iterator[Tensor]:
     """Y, Cb and Cr in turn, each ``(B * H * W,)`` int32."""
-    red, green, blue = regions.rgb32.flatten(1)
+    red, green, blue = regions.rgb.flatten(1)
     y, cb, cr = _channel_tables(regions.device)
     luma = (299 * red).add_(green, alpha=587).add_(blue, alpha=114)
     yield look_up(y, luma).int()

@@ -14,7 +14,7 @@ from hlf.descriptors.mpeg7.colour_structure import colour_structure
 from hlf.descriptors.mpeg7.dominant_colour import dominant_colour
 from hlf.descriptors.mpeg7.edge_histogram import edge_histogram
 from hlf.descriptors.mpeg7.homogeneous_texture import homogeneous_texture
-from hlf.descriptors.mpeg7.ops import at_a_time, keep_freed_memory
+from hlf.descriptors.mpeg7.ops import at_a_time
 from hlf.descriptors.mpeg7.regions import Regions
 from hlf.descriptors.mpeg7.scalable_colour import scalable_colour
 from hlf.descriptors.rsst.segmentation import Rsst
@@ -66,24 +66,6 @@ def mpeg7(images: Tensor, labels: Tensor) -> Tensor:
         Dominant Colour (4), Colour Structure (64), Scalable Colour (64), Homogeneous Texture (62)
         and Edge Histogram (80).
     """
-    _check(images, labels)
-    if not labels.numel():
-        return images.new_empty(0, sum(PARTS.values()), dtype=torch.float32)
-    if not labels.dtype.is_signed and labels.dtype != torch.uint8:
-        labels = labels.long()  # torch has few operations on the wider unsigned types
-    lowest, highest = torch.stack(labels.aminmax()).tolist()
-    if lowest < 0:
-        raise InputError(
-            f"Labels start from 0, but one is {lowest}. Give every pixel a region, and drop the "
-            "rows of those that you don't want."
-        )
-    if highest >= 256:  # close the gaps, which would take memory
-        labels = torch.stack([plane.unique(return_inverse=True)[1] for plane in labels])
-        highest = int(labels.max())
-    return _describe(images, labels, highest + 1).float()
-
-
-def _check(images: Tensor, labels: Tensor) -> None:
     check_images(images)
     if not isinstance(labels, Tensor):
         raise InputError(
@@ -101,6 +83,20 @@ def _check(images: Tensor, labels: Tensor) -> None:
             f"The images are on {images.device} and the labels on {labels.device}. "
             "Move them to one device."
         )
+    if not labels.numel():
+        return images.new_empty(0, sum(PARTS.values()), dtype=torch.float32)
+    if not labels.dtype.is_signed and labels.dtype != torch.uint8:
+        labels = labels.long()  # torch has few operations on the wider unsigned types
+    lowest, highest = torch.stack(labels.aminmax()).tolist()
+    if lowest < 0:
+        raise InputError(
+            f"Labels start from 0, but one is {lowest}. Give every pixel a region, and drop the "
+            "rows of those that you don't want."
+        )
+    if highest >= 256:  # close the gaps, which would take memory
+        labels = torch.stack([plane.unique(return_inverse=True)[1] for plane in labels])
+        highest = int(labels.max())
+    return _describe(images, labels, highest + 1).float()
 
 
 def batches(images: Tensor, labels: Tensor, label_limit: int) -> Iterator[tuple[Tensor, Tensor]]:
@@ -113,7 +109,6 @@ def batches(images: Tensor, labels: Tensor, label_limit: int) -> Iterator[tuple[
 
 def _describe(images: Tensor, labels: Tensor, label_limit: int) -> Tensor:
     """``(R, 286)`` int16."""
-    keep_freed_memory()
     rows = []
     with torch.inference_mode():  # which shortens each of many small operations
         for share in batches(images, labels, label_limit):

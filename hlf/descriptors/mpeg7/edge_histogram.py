@@ -25,7 +25,7 @@ _KINDS = 8  # slots per sub-image: none at 0, then the five kinds backwards from
 
 def edge_histogram(regions: Regions) -> Tensor:
     """``(R, 80)``, from 0 to 7."""
-    grey = regions.rgb32.sum(0, dtype=torch.int32).mul_(21846).bitwise_right_shift_(16)  # a third
+    grey = regions.rgb.sum(0, dtype=torch.int32).mul_(21846).bitwise_right_shift_(16)  # a third
     height, width = torch.stack([regions.height, regions.width]).cpu()
     counts = _count_in_place(regions, grey, height, width)
     counts += _count_enlarged(regions, grey, height, width)

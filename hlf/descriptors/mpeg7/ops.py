@@ -42,15 +42,6 @@ def at_a_time(device: torch.device, *, cpu: int, gpu: int) -> int:
     return cpu if is_cpu(device) else gpu
 
 
-@functools.cache
-def keep_freed_memory() -> None:
-    """Stop glibc from handing each batch's memory back, only to fault it in again for the next.
-
-    It keeps twice the largest block that it has seen freed, up to 32 MiB (see ``man mallopt``).
-    """
-    torch.empty(31 << 20, dtype=torch.uint8)
-
-
 def product(left: Tensor, right: Tensor) -> Tensor:
     """``torch.bmm``, rounding each item alike however many there are."""
     if len(left) == 1:  # a lone product would be shared among threads, and summed in another order

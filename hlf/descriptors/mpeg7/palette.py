@@ -131,7 +131,7 @@ def read_palette(regions: Regions) -> tuple[Palette, Tensor]:
     Measuring from nearby keeps the moments small, and so precise in float32.
     """
     device = regions.device
-    red, green, blue = regions.rgb32
+    red, green, blue = regions.rgb
     keys = blue.add(green, alpha=1 << 8).add_(red, alpha=1 << 16).long()
     keys = sort_by_frame(keys.add_(regions.index, alpha=1 << 24))
     colours, pixels = keys.unique_consecutive(return_counts=True)

@@ -1,7 +1,5 @@
 """The regions of a batch of frames: their pixels, their boxes and their colours."""
 
-from functools import cached_property
-
 import torch
 from torch import Tensor
 
@@ -17,48 +15,40 @@ class Regions:
         labels: ``(B, H, W)`` integers from 0 and under ``label_limit``.
 
     Attributes:
-        rgb: ``(3, B, H, W)`` uint8.
+        rgb: ``(3, B, H, W)`` int32.
         index: ``(B, H, W)`` int64, each pixel's region.
         area, top, left, height, width: ``(R,)`` int64, its pixel count and its box.
-        frame: ``(R,)`` int64, its frame.
+        numbers, frame: ``(R,)`` int64, its own number and its frame's.
+        box_y, box_x: ``(R, H)`` and ``(R, W)``, the frame's lines counted from the corner of each
+            box, and kept inside it.
     """
 
     def __init__(self, images: Tensor, labels: Tensor, label_limit: int) -> None:
         frames, _, rows, columns = images.shape
         self.device = device = images.device
-        self.rgb = images.transpose(0, 1).contiguous()
+        rgb = images.transpose(0, 1).contiguous()
+        red, green, blue = self.rgb = rgb.int()
+        self._hue_keys = (blue + 255 * 512).add_(red, alpha=511).sub_(green, alpha=512)
+        self._tone_keys = rgb.amin(0).int().add_(rgb.amax(0).int(), alpha=256)
 
         first_slots = label_limit * torch.arange(frames, device=device)
         slots = labels.long() + first_slots[:, None, None]
         used = histogram(slots, frames * label_limit) > 0
         self.frame = used.nonzero()[:, 0] // label_limit
         self.count = len(self.frame)
+        self.numbers = torch.arange(self.count, device=device)
         self.index = look_up(used.cumsum(0) - 1, slots)
 
-        self._ys = torch.arange(rows, device=device)
-        self._xs = torch.arange(columns, device=device)
-        self._row_keys = torch.add(self._ys[:, None], self.index, alpha=rows)
-        self._column_keys = torch.add(self._xs, self.index, alpha=columns)
+        ys, xs = torch.arange(rows, device=device), torch.arange(columns, device=device)
+        self._row_keys = torch.add(ys[:, None], self.index, alpha=rows)
+        self._column_keys = torch.add(xs, self.index, alpha=columns)
         # Summing by column keeps neighbouring pixels from queueing for one counter.
         in_column = histogram(self._column_keys, self.count * columns).view(-1, columns)
+        in_row = histogram(self._row_keys, self.count * rows).view(-1, rows)
         self.area = in_column.sum(1)
-        self.left, self.width = _extent(in_column)
-        self.top, self.height = _extent(histogram(self._row_keys, self.count * rows).view(-1, rows))
-
-    @cached_property
-    def box_y(self) -> Tensor:
-        """``(R, H)``, the frame's rows counted from the top of each box, and kept inside it."""
-        return (self._ys - self.top[:, None]).clamp_(min=0).minimum(self.height[:, None] - 1)
-
-    @cached_property
-    def box_x(self) -> Tensor:
-        """``(R, W)``, likewise for columns."""
-        return (self._xs - self.left[:, None]).clamp_(min=0).minimum(self.width[:, None] - 1)
-
-    @cached_property
-    def numbers(self) -> Tensor:
-        """``(R,)``, from 0."""
-        return torch.arange(self.count, device=self.device)
+        (self.top, self.height), (self.left, self.width) = _extent(in_row), _extent(in_column)
+        self.box_y = (ys - self.top[:, None]).clamp_(min=0).minimum(self.height[:, None] - 1)
+        self.box_x = (xs - self.left[:, None]).clamp_(min=0).minimum(self.width[:, None] - 1)
 
     def place(self, by_row: Tensor, by_column: Tensor) -> Tensor:
         """``(B, H, W)``: ``by_row[region, y] + by_column[region, x]`` for each pixel.
@@ -69,25 +59,13 @@ class Regions:
 
     def largest(self, values: Tensor) -> Tensor:
         """``(R,)``, each region's largest of the pixels' values, none of which is negative."""
-        by_column = values.new_zeros(self.count, len(self._xs))
+        by_column = values.new_zeros(self.box_x.shape)
         by_column.view(-1).scatter_reduce_(0, self._column_keys.view(-1), values.flatten(), "amax")
         return by_column.amax(1)
 
-    @cached_property
-    def rgb32(self) -> Tensor:
-        """``rgb`` as int32."""
-        return self.rgb.int()
-
     def colour_bins(self, by_hue: Tensor, by_tone: Tensor) -> Tensor:
         """``(B, H, W)``: the sum of tables laid out as :func:`hues` and :func:`tones` are."""
-        hue, tone = self._colour_keys
-        return look_up(by_hue, hue).add_(look_up(by_tone, tone))
-
-    @cached_property
-    def _colour_keys(self) -> tuple[Tensor, Tensor]:
-        red, green, blue = self.rgb32
-        hue = (blue + 255 * 512).add_(red, alpha=511).sub_(green, alpha=512)
-        return hue, self.rgb.amin(0).int().add_(self.rgb.amax(0).int(), alpha=256)
+        return look_up(by_hue, self._hue_keys).add_(look_up(by_tone, self._tone_keys))
 
 
 def hues(device: torch.device) -> tuple[Tensor, Tensor]:

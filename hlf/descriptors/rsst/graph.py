@@ -20,7 +20,7 @@ def ward_cost(a: Tensor, b: Tensor) -> Tensor:
     Each argument is ``(4, E)``: ``1 / n`` for the area ``n``, then the mean colour ``m``.
     """
     lightness, green_red, blue_yellow = (a[1:] - b[1:]).square_()
-    return (lightness + green_red + blue_yellow) / (a[0] + b[0])
+    return (lightness + green_red).add_(blue_yellow).div_(a[0] + b[0])
 
 
 def positions(mask: Tensor) -> Tensor:

@@ -84,6 +84,7 @@ def segment(images: Tensor, regions: int = 19) -> Tensor:
     return labels
 
 
+@torch.inference_mode()  # which shortens each of many small operations
 def _segment(images: Tensor, regions: int) -> Tensor:
     count, _, height, width = images.shape
     lab, size = _lab(images), height * width

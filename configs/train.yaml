@@ -7,6 +7,7 @@ defaults:
   - data: files
   - detector: mlp
   - trainer: default
+  - logger: tensorboard
   - fusion: sum
   - experiment: spyrou
   - optional channel: null

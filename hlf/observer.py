@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 
 Progress = AbstractContextManager[Callable[[int], None]]
 
@@ -21,21 +22,24 @@ class Observer:
 
     def within(self, name: str) -> "Observer":
         """This observer, for a part of the work whose curves need a name of their own."""
-        return _Within(self, name)
+        return Relay(self, name)
 
 
-class _Within(Observer):
-    def __init__(self, outer: Observer, name: str) -> None:
-        self._outer, self._name = outer, name
+@dataclass
+class Relay(Observer):
+    """Passes everything on, under a name if it has one."""
+
+    outer: Observer
+    name: str = ""
 
     def note(self, message: str) -> None:
-        self._outer.note(message)
+        self.outer.note(message)
 
     def progress(self, description: str, total: int) -> Progress:
-        return self._outer.progress(f"{description} ({self._name})", total)
+        return self.outer.progress(description + f" ({self.name})" * bool(self.name), total)
 
     def epoch(self, epoch: int, curve: str, by_concept: Mapping[str, float]) -> None:
-        self._outer.epoch(epoch, f"{self._name}/{curve}", by_concept)
+        self.outer.epoch(epoch, f"{self.name}/{curve}" if self.name else curve, by_concept)
 
 
 SILENT = Observer()

@@ -14,6 +14,7 @@ import pandas as pd
 import torch
 
 from hlf.collection import ABSENT, PRESENT, UNJUDGED
+from hlf.commands.train import inputs, run_folder  # noqa: F401 - sweeps ask for inputs
 from hlf.component import with_setting
 from hlf.errors import InputError
 from hlf.evaluation.protocol import at_test_ratio, threshold_curves
@@ -23,6 +24,7 @@ from hlf.launch.overrides import key_of, readable
 from hlf.models.task import Task
 from hlf.report.plots import plot_lines
 from hlf.report.terminal import print_table
+from hlf.results.outputs import note_unlogged
 from hlf.results.scoring import score
 from hlf.training.fitting import fit_system
 from hlf.training.preparation import Dataset, Preparation, build_system
@@ -38,7 +40,8 @@ _TABLE_5_RATIO = 4
 
 
 def run(job: Job) -> None:
-    folder = job.run_folder()
+    folder = run_folder(job)
+    note_unlogged(job)
     protocol = dict(job.settings["protocol"])
     for key in ("train_ratios", "test_ratios"):
         protocol[key] = protocol[key] if isinstance(protocol[key], list) else [protocol[key]]
@@ -61,10 +64,6 @@ def run(job: Job) -> None:
         path = job.output / "tables" / f"{name}.csv"
         print_table(pd.read_csv(path, converters={"concept": str}), title)
     job.observer.note(f"The tables and figures are in {job.output}")
-
-
-def inputs(job: Job) -> dict[str, str]:
-    return Preparation(job, build_system(job.settings)).inputs()
 
 
 def _experiments(

@@ -1,8 +1,7 @@
 """``hlf train``: learn concepts, and score them on the test split."""
 
+import json
 import os
-import shutil
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,10 +12,12 @@ from hlf.evaluation.metrics import plain
 from hlf.files import write_csv
 from hlf.launch.job import Job
 from hlf.launch.overrides import defines_run, key_of, readable
+from hlf.launch.run_folder import RunFolder
 from hlf.models.storage.folder import save_system
 from hlf.models.system import System
-from hlf.observer import Observer, Progress
-from hlf.report.results import RegionType, Results
+from hlf.report.loggers import RunLog
+from hlf.report.results import Results
+from hlf.report.text import printable
 from hlf.results.assessment import (
     Assessment,
     assess,
@@ -24,7 +25,7 @@ from hlf.results.assessment import (
     show_metrics,
     write_assessment,
 )
-from hlf.results.outputs import check_ranking, results_of, write_page
+from hlf.results.outputs import check_ranking, note_unlogged, results_of, write_page
 from hlf.results.skipped import write_skipped
 from hlf.training.fitting import fit_system
 from hlf.training.preparation import Dataset, Preparation, build_system
@@ -43,27 +44,15 @@ class Trained:
     held_out: Tensor
 
 
-@dataclass(frozen=True)
-class _WithCurves(Observer):
-    """Sends training curves to TensorBoard, and all else to the job's observer."""
-
-    outer: Observer
-    board: Observer
-
-    def note(self, message: str) -> None:
-        self.outer.note(message)
-
-    def progress(self, description: str, total: int) -> Progress:
-        return self.outer.progress(description, total)
-
-    def epoch(self, epoch: int, curve: str, by_concept: Mapping[str, float]) -> None:
-        self.board.epoch(epoch, curve, by_concept)
-
-
 def run(job: Job) -> float | None:
     """Gives the mean validation AP, which is what a sweeper maximises."""
     train_into_folder(job)
     return show_metrics(job)["mean_val_ap"]
+
+
+def run_folder(job: Job) -> RunFolder:
+    """The logger changes no result, so it does not tell runs apart."""
+    return job.run_folder(logger=None)  # type: ignore[arg-type]
 
 
 def inputs(job: Job) -> dict[str, str]:
@@ -71,7 +60,8 @@ def inputs(job: Job) -> dict[str, str]:
 
 
 def train_into_folder(job: Job) -> None:
-    folder = job.run_folder()
+    folder = run_folder(job)
+    log = RunLog(job.observer, job.settings.get("logger") or {})
     system = build_system(job.settings)
     preparation = Preparation(job, system)
     check_ranking(job, preparation.concepts)
@@ -80,25 +70,26 @@ def train_into_folder(job: Job) -> None:
     remarks |= {"keys": job.settings["keys"], "started_in": started_in}
     with folder.opened(preparation.inputs(), **remarks) as finished:
         if finished:
-            job.observer.note("This run is finished already, so nothing is done again.")
+            job.observer.note("This run is finished already, so nothing is done or logged again.")
             return
-        from hlf.report.tensorboard import Board
-
-        dataset = preparation.dataset()
-        shutil.rmtree(job.output / "tensorboard", ignore_errors=True)  # an interrupted run's curves
-        with Board(job.output / "tensorboard") as board:
-            trained = fit(replace(job, observer=_WithCurves(job.observer, board)), system, dataset)
+        with log.started(job.output, _hparams(job)):
+            dataset = preparation.dataset()
+            trained = fit(replace(job, observer=log), system, dataset)
             save_system(system, job.output / "model")
             _write_split(job, dataset)
             write_assessment(job, system, trained.assessment)
             write_skipped(job.output, dataset.features.collection.skipped, job.observer)
-            shown = replace(_to_show(trained, dataset), region_types=_region_types(system))
-            board.results(shown, hparams=_hparams(job))
+            # Cut-outs of training pictures, which only the training run's own page may hold.
+            cutouts: list[Any] = system.region_types
+            shown = replace(_to_show(trained, dataset), region_types=cutouts)
+            log.results(shown, trained.assessment.metrics)
             write_page(job, shown)
 
 
 def fit(job: Job, system: System, dataset: Dataset) -> Trained:
     """Fit the system, and assess it on the test split. Nothing is written."""
+    if not isinstance(job.observer, RunLog):
+        note_unlogged(job)
     held_out = fit_system(system, dataset.training, dataset.task(job.seed, job.observer))
     caveats = [*dataset.split.leaks, *picked_note(dataset.test or dataset.training)]
     notes = shared_note(dataset.features.collection, dataset.split.shared)
@@ -125,11 +116,6 @@ def _to_show(trained: Trained, dataset: Dataset) -> Results:
     return replace(results, notes=test.notes, metrics=test.metrics)
 
 
-def _region_types(system: System) -> list[RegionType]:
-    """Cut-outs of training pictures, which only the training run's own page may hold."""
-    return [RegionType(t.name, t.picture, t.mask, 1, t.path) for t in system.region_types]
-
-
 def _write_split(job: Job, dataset: Dataset) -> None:
     split = dataset.split
     table = dataset.features.collection.keyframes[["path", "shot"]].assign(split="", fold="")
@@ -140,12 +126,21 @@ def _write_split(job: Job, dataset: Dataset) -> None:
 
 
 def _hparams(job: Job) -> dict[str, Any]:
-    def value(text: str) -> Any:
-        try:
-            return float(text)
-        except ValueError:
-            return text
-
-    given = [readable(override) for override in job.overrides if defines_run(override)]
-    settings = {key_of(o): value(o.partition("=")[2] or "dropped") for o in given}
-    return {"seed": job.seed, **settings, "concept": str(job.settings["concept"])}
+    """What was typed, and the other settings that this system uses."""
+    settings = job.settings
+    chosen = {key_of(o): readable(o).partition("=")[2] or "dropped" for o in job.overrides}
+    # The keys of parts, such as thesaurus.k, act only where a channel or the fusion refers to them.
+    system = json.dumps([settings["channels"], settings["fusion"]])
+    for key, value in settings["keys"].items():
+        part, leaf = key.partition(".")[0], key.rpartition(".")[2]
+        is_used = part in settings or json.dumps({leaf: value})[1:-1] in system
+        is_used &= part != "fusion" or len(settings["channels"]) > 1
+        if key in ("detector._target_", "fusion._target_") and is_used:
+            chosen.setdefault(part, value)
+        elif key in chosen or (is_used and value is not None and leaf != "_target_"):
+            chosen[key] = value
+    return {
+        key: value if isinstance(value, int | float) else printable(value)
+        for key, value in chosen.items()
+        if defines_run(key) and not key.startswith("logger")
+    }

@@ -14,7 +14,7 @@ from hlf.launch.job import Job
 from hlf.launch.overrides import for_hydra, literal
 from hlf.launch.replay import with_earlier_run
 
-_GROUPS = ("experiment", "detector", "fusion", "data")
+_GROUPS = ("experiment", "detector", "fusion", "data", "logger")
 _INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
 

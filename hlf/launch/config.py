@@ -28,7 +28,7 @@ _PARTS = (
     *("detector", "trainer", "sampling"),
 )
 # Below these, keys may be added and removed: each is read, or refused when its part is built.
-_OPEN = ("channels", "fusion", "embedding", "ranking.numbers", "data.scenes", *_PARTS)
+_OPEN = ("channels", "fusion", "embedding", "logger", "ranking.numbers", "data.scenes", *_PARTS)
 _CHANNEL_KEYS = ("features", "detector")
 _COMBINING_RULES = ("learned", "correlation")
 

@@ -23,7 +23,7 @@ _RESULTS = (
     *("report.html", "ranked", "run.txt", "run.xml", "qrels.txt", "topics.csv", "summary.csv"),
     *("recall_precision.png", "by_concept.png", "plots", "tables", "comparison.json"),
 )
-_BY_PRODUCTS = ("tensorboard",)
+_BY_PRODUCTS = ("tensorboard", "logger")
 _INCIDENTAL = ("output", "cache", "device", "trust_code", "backbone", "keys", "feature_names")
 
 

@@ -1,7 +1,5 @@
 """``report.html``: one page that opens from disk, with no server or network."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined

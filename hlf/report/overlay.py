@@ -1,18 +1,12 @@
 """Regions lit up in their keyframe, as on the page."""
 
-from __future__ import annotations
-
-from io import BytesIO
-
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
-from PIL import Image, ImageChops, ImageFilter
+from PIL import Image
 
-from hlf.report.results import RegionType
-
-_VEIL, _VEIL_OPACITY = (8, 10, 20), 0.68
-_OUTLINE = (255, 200, 60)
-_OUTLINE_SIDE = 400  # on a larger picture the outline is drawn at this size and stretched
+_VEIL, _VEIL_OPACITY = (8.0, 10.0, 20.0), 0.68
+_OUTLINE = (255.0, 200.0, 60.0)
 
 
 def overlay(image: ArrayLike, labels: ArrayLike, gains: ArrayLike) -> Image.Image:
@@ -25,25 +19,15 @@ def overlay(image: ArrayLike, labels: ArrayLike, gains: ArrayLike) -> Image.Imag
         labels: ``(h, w)`` region numbers from 0, stretched over the whole image.
         gains: ``(R,)``, how much the confidence falls when each region is left out.
     """
-    picture = Image.fromarray(np.asarray(image))
+    from kornia.geometry import resize
+    from kornia.morphology import gradient
+
+    picture = torch.from_numpy(np.array(image, dtype=np.float32))
     raised = np.fmax(np.asarray(gains, dtype=np.float64), 0)
-    strength = (raised / (raised.max() or 1))[np.asarray(labels)]
-
-    def stretched(values: ArrayLike, size: tuple[int, int]) -> Image.Image:
-        mask = Image.fromarray(np.multiply(values, 255).astype(np.uint8))
-        return mask.resize(size, Image.Resampling.BILINEAR)
-
-    picture.paste(_VEIL, mask=stretched(_VEIL_OPACITY * (1 - strength), picture.size))
-    scale = min(1, _OUTLINE_SIDE / max(picture.size))
-    size = (max(1, round(picture.width * scale)), max(1, round(picture.height * scale)))
-    strong = stretched(strength >= 0.5, size).filter(ImageFilter.BoxBlur(1.5))
-    edge = ImageChops.darker(strong, ImageChops.invert(strong)).point(lambda v: 4 * v - 128)
-    picture.paste(_OUTLINE, mask=edge.resize(picture.size, Image.Resampling.BILINEAR))
-    return picture
-
-
-def region_picture(region_type: RegionType) -> Image.Image:
-    """A thesaurus entry, lit up in the keyframe that it comes from."""
-    image = Image.open(BytesIO(region_type.preview)).convert("RGB")
-    labels = Image.open(BytesIO(region_type.region_map))
-    return overlay(np.asarray(image), np.asarray(labels), np.arange(256) == region_type.label)
+    shares = (raised / (raised.max() or 1))[np.asarray(labels, dtype=int)]
+    maps = torch.from_numpy(np.array([shares, shares >= 0.5], dtype=np.float32))
+    strength, strong = resize(maps, (picture.shape[0], picture.shape[1]))  # (H, W) each
+    outline = gradient((strong > 0.5).float()[None, None], torch.ones(3, 3))[0, 0]
+    picture = picture.lerp(torch.tensor(_VEIL), _VEIL_OPACITY * (1 - strength[..., None]))
+    picture = picture.lerp(torch.tensor(_OUTLINE), outline[..., None])
+    return Image.fromarray(picture.round().byte().numpy())

@@ -1,7 +1,5 @@
 """The results in the compact form that the page's scripts read (see ``page/data.js``)."""
 
-from __future__ import annotations
-
 import math
 import os
 from base64 import b64encode
@@ -65,9 +63,8 @@ def page_data(results: Results, folder: Path) -> dict[str, Any]:
             {
                 "name": entry.name,
                 "path": entry.path,
-                "label": int(entry.label),
-                "preview": _number(pictures, entry.preview),
-                "map": _number(pictures, entry.region_map),
+                "preview": _number(pictures, entry.picture),
+                "map": _number(pictures, entry.mask),
             }
             for entry in results.region_types
         ],

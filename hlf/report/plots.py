@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Real
 from pathlib import Path
@@ -19,13 +19,15 @@ from hlf.report.text import figure, printable
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+MEAN = "mean of concepts"  # the name of the line that is drawn bold
 _INK, _MUTED, _RULE = "#181a20", "#656974", "#e4e4e1"
 _COLOURS = (
     "#3c56e0", "#e8772e", "#1f9d6b", "#d63a52", "#8f5bd6",
     "#18a5c4", "#c9a008", "#d867b0", "#8a6248", "#7d8595",
 )  # fmt: skip
 _MARKERS = "osD"
-_THIN: dict[str, Any] = {"linewidth": 1.2, "alpha": 0.8}
+_FAINT: dict[str, Any] = {"color": "#b4bce8", "linewidth": 0.8}
+_BOLD: dict[str, Any] = {"color": _INK, "marker": "o", "linewidth": 2.6, "zorder": 3}
 _MAX_NAMED_LINES = 24
 _MAX_NAME = 40
 _STYLE: dict[Any, Any] = {
@@ -42,7 +44,10 @@ _STYLE: dict[Any, Any] = {
     "axes.titlepad": 12,
     "axes.titleweight": "bold",
     "grid.color": _RULE,
+    "legend.fontsize": 9,
     "legend.frameon": False,
+    "legend.labelspacing": 0.35,
+    "legend.loc": "upper left",
     "xtick.color": _RULE,
     "ytick.color": _RULE,
     "xtick.labelcolor": _MUTED,
@@ -54,19 +59,11 @@ def plot_recall_precision(path: Path, curves: Mapping[str, Sequence[float]]) -> 
     """Each concept's interpolated precision at evenly spaced recalls from 0 to 1, and the mean."""
     known = {name: np.array(curve, dtype=float) for name, curve in curves.items()}
     known = {name: curve for name, curve in known.items() if np.isfinite(curve).any()}
-    with _axes(path, "Interpolated recall and precision") as axes:
-        lines = []
-        for (name, curve), look in zip(known.items(), _looks(len(known)), strict=False):
-            recall = np.linspace(0, 1, len(curve))
-            style = _THIN | look if len(known) > 1 else look
-            lines.append((name, axes.plot(recall, curve, **style)[0]))
-        lines = lines if len(lines) <= _MAX_NAMED_LINES else []
-        if len(known) > 1:
-            mean = np.mean([*known.values()], axis=0)
-            lines.insert(0, ("mean", axes.plot(recall, mean, "o-", color=_INK, linewidth=2.6)[0]))
-        axes.set(xlabel="Recall", ylabel="Precision", xlim=(-0.01, 1.01), ylim=(-0.01, 1.02))
-        axes.grid()
-        _legend(axes, lines)
+    if len(known) > 1:
+        known = {MEAN: np.mean([*known.values()], axis=0), **known}
+    recall = np.linspace(0, 1, max(map(len, curves.values()))).tolist()
+    title = "Interpolated recall and precision"
+    plot_lines(path, recall, known, xlabel="Recall", ylabel="Precision", title=title, whole=True)
 
 
 def plot_bars(path: Path, values: Mapping[str, float | None], measure: str) -> None:
@@ -89,28 +86,44 @@ def plot_bars(path: Path, values: Mapping[str, float | None], measure: str) -> N
 def plot_lines(
     path: Path,
     x: Sequence[Any],
-    lines: Mapping[str, Sequence[float]],
+    lines: Mapping[str, Any],
     *,
     xlabel: str,
     ylabel: str,
     spread: Mapping[str, Sequence[float]] | None = None,
     title: str = "",
+    whole: bool = False,
 ) -> None:
-    """Lines over numbers or categories. NaN leaves a gap; ``spread`` reaches to both sides."""
+    """Lines over numbers or categories. NaN leaves a gap; ``spread`` reaches to both sides.
+
+    With ``whole``, the vertical axis runs from 0 to 1.
+    """
+    is_crowded = len(lines.keys() - {MEAN}) > _MAX_NAMED_LINES
+    looks: Iterator[dict[str, Any]] = (
+        {"color": colour, "marker": marker, "markersize": 4, "linewidth": 1.2}
+        for marker, colour in itertools.product(_MARKERS, _COLOURS)
+    )
     with _axes(path, title) as axes:
         at = _place(axes, list(x))
         order = np.argsort(at, kind="stable")
-        drawn = []
-        for (name, values), look in zip(lines.items(), _looks(len(lines)), strict=False):
+        named = {}
+        for name, values in lines.items():
+            look = _BOLD if name == MEAN else _FAINT if is_crowded else next(looks)
             y = np.array(values, dtype=float)[order]
-            drawn.append((name, axes.plot(at[order], y, markevery=len(at) // 25 + 1, **look)[0]))
+            (line,) = axes.plot(at[order], y, markevery=len(at) // 25 + 1, **look)
+            if look is not _FAINT:
+                named[name] = line
             if spread and name in spread:
                 reach = np.array(spread[name], dtype=float)[order]
                 band = {"color": look["color"], "alpha": 0.13, "linewidth": 0}
                 axes.fill_between(at[order], y - reach, y + reach, **band)
         axes.set(xlabel=printable(xlabel), ylabel=printable(ylabel))
+        axes.set_ylim((-0.01, 1.02) if whole else None)
         axes.grid()
-        _legend(axes, drawn)
+        if named:  # under stand-in names, as older matplotlib drops those that start with "_"
+            legend = axes.legend(named.values(), ["name"] * len(named), bbox_to_anchor=(1.01, 1))
+            for text, name in zip(legend.get_texts(), named, strict=True):
+                text.set_text(_name(name))
 
 
 def _place(axes: Axes, x: list[Any]) -> np.ndarray:
@@ -127,28 +140,6 @@ def _place(axes: Axes, x: list[Any]) -> np.ndarray:
             axes.minorticks_off()
         axes.set_xticks(at, [f"{value:g}" for value in at])
     return at
-
-
-def _looks(lines: int) -> Iterable[dict[str, Any]]:
-    """A distinct colour and marker per line; all faint when there are too many to tell apart."""
-    if lines > _MAX_NAMED_LINES:
-        return itertools.repeat({"color": "#b4bce8", "linewidth": 0.8})
-    pairs = itertools.product(_MARKERS, _COLOURS)
-    return ({"color": colour, "marker": marker, "markersize": 4} for marker, colour in pairs)
-
-
-def _legend(axes: Axes, lines: Sequence[tuple[str, Any]]) -> None:
-    if 0 < len(lines) <= _MAX_NAMED_LINES + 1:
-        legend = axes.legend(
-            [line for _, line in lines],
-            ["name"] * len(lines),  # older matplotlib drops those that start with an underscore
-            loc="upper left",
-            bbox_to_anchor=(1.01, 1),
-            fontsize=9,
-            labelspacing=0.35,
-        )
-        for text, (name, _) in zip(legend.get_texts(), lines, strict=True):
-            text.set_text(_name(name))
 
 
 def _name(value: object) -> str:

@@ -1,10 +1,8 @@
 """What the page and TensorBoard are made from."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,15 +23,13 @@ class Highlight:
     gains: NDArray[Any]
 
 
-@dataclass(frozen=True)
-class RegionType:
-    """A thesaurus entry: region ``label`` of ``region_map``, in a JPEG ``preview`` of ``path``."""
+class RegionType(Protocol):
+    """A thesaurus entry: a JPEG ``picture`` cut out of ``path``, with a PNG ``mask`` of 0 and 1."""
 
     name: str
-    preview: bytes
-    region_map: bytes
-    label: int
     path: str
+    picture: bytes
+    mask: bytes
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,13 @@ They are built from TensorBoard's own messages, because PyTorch's writer puts th
 HParams entry into another run's folder and cuts PR curves at 127 thresholds.
 """
 
-from __future__ import annotations
-
 import math
+import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from io import BytesIO
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
@@ -23,10 +22,10 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
 from hlf.collection import ABSENT, PRESENT
-from hlf.observer import Observer
-from hlf.report.overlay import region_picture
+from hlf.digests import digest
+from hlf.report.overlay import overlay
 from hlf.report.ranking import Ranking
-from hlf.report.results import Results
+from hlf.report.results import RegionType, Results
 from hlf.report.text import figure, printable
 
 THRESHOLDS = 501
@@ -37,8 +36,8 @@ _GREY = "#30333d"
 _LABEL_COLOURS = {PRESENT: "#12804d", ABSENT: "#cf3040"}
 
 
-class Board(Observer):
-    """Writes to one folder, which TensorBoard shows as one run."""
+class Board:
+    """Writes to one folder, which TensorBoard shows as one run. It is called as Lightning's are."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -48,21 +47,21 @@ class Board(Observer):
         self._writer = RecordWriter((folder / name).open("ab"))
         self._append(Event(wall_time=time.time(), file_version="brain.Event:2"))
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
+    def finalize(self, status: str = "success") -> None:
         self._writer.close()
 
-    def epoch(self, epoch: int, curve: str, by_concept: Mapping[str, float]) -> None:
-        self._scalars({f"{curve}/{name}": value for name, value in by_concept.items()}, epoch)
+    def log_hyperparams(self, hparams: Mapping[str, Any]) -> None:
+        # The tab shows only the start of an ID, and gives runs of one ID a single row.
+        name = re.sub(r"(?<![^,])[\w.]+\.(?=\w+=)", "", self._folder.parent.name)  # as in k=20
+        trial = f"{name} ({digest(printable(self._folder))[:6]})"
+        self._write(hparams_pb(hparams, trial_id=printable(trial)).value)
 
-    def results(self, results: Results, *, hparams: Mapping[str, Any]) -> None:
-        """Write the final figures, PR curves and pictures, and the run's row of the HParams tab."""
-        self._figures(results.metrics or {})
-        settings = {printable(key): _setting(value) for key, value in hparams.items()}
-        trial = f"{self._folder.parent.name} ({self._folder})"  # the tab shows only its start
-        self._write(hparams_pb(settings, trial_id=printable(trial)).value)
+    def log_metrics(self, by_tag: Mapping[str, float], step: int) -> None:
+        known = {printable(tag): value for tag, value in by_tag.items() if not math.isnan(value)}
+        self._write([Summary.Value(tag=tag, simple_value=known[tag]) for tag in known], step)
+
+    def pictures(self, results: Results) -> None:
+        """Write each concept's PR curve and top keyframes, and the thesaurus."""
         for index, name in enumerate(results.shots.concepts):
             ranking = Ranking.of(results, index)
             if (ranking.labels == PRESENT).any():
@@ -71,17 +70,21 @@ class Board(Observer):
                 self._write([_sheet(f"top_keyframes/{name}", tiles, columns=4, width=176)])
         for start in range(0, len(results.region_types), REGION_TYPES_PER_SHEET):
             entries = results.region_types[start : start + REGION_TYPES_PER_SHEET]
-            tiles = [(region_picture(entry), entry.name, _GREY) for entry in entries]
+            tiles = [(_lit(entry), entry.name, _GREY) for entry in entries]
             tag = f"region_types/{start + 1}-{start + len(tiles)}"
             self._write([_sheet(tag, tiles, columns=5, width=128)])
 
     def against(
-        self, key: str, values: Sequence[float], curves: Mapping[str, Sequence[float]]
+        self, key: str, values: Sequence[Any], curves: Mapping[str, Sequence[float]], plot: Path
     ) -> None:
-        """Write curves of AP whose steps are the values of a swept key.
+        """Write the plot of AP against a swept key, and for numbers curves whose steps they are.
 
         Steps are whole numbers, so fractions are multiplied by a power of ten that the tag names.
         """
+        with Image.open(plot) as picture:
+            self._write([_image(f"ap_against_{key}", picture.convert("RGB"), "PNG")])
+        if any(isinstance(value, str) for value in values):
+            return
         points = sorted((value, at) for at, value in enumerate(values) if math.isfinite(value))
         scale = 1
         while any(not math.isclose(v * scale, round(v * scale), rel_tol=1e-6) for v, _ in points):
@@ -89,27 +92,7 @@ class Board(Observer):
         group = f"ap_against_{key}" + (f"_x{scale}" if scale > 1 else "")
         for value, at in points:
             by_tag = {f"{group}/{name}": curve[at] for name, curve in curves.items()}
-            self._scalars(by_tag, round(value * scale))
-
-    def _figures(self, metrics: Mapping[str, Any]) -> None:
-        concepts = metrics.get("concepts", {})
-        held_out = [own["val_ap"] for own in concepts.values() if own.get("val_ap") is not None]
-        self._scalars(
-            {
-                # The HParams tab shows only the first few metrics, and capitals sort first.
-                "Mean AP": metrics.get("mean_ap"),
-                "Mean validation AP": sum(held_out) / len(held_out) if held_out else None,
-                **{f"ap/{name}": own.get("ap") for name, own in concepts.items()},
-            }
-        )
-
-    def _scalars(self, by_tag: Mapping[str, float | None], step: int = 0) -> None:
-        values = [
-            Summary.Value(tag=printable(tag), simple_value=value)
-            for tag, value in by_tag.items()
-            if value is not None and not math.isnan(value)
-        ]
-        self._write(values, step)
+            self.log_metrics(by_tag, round(value * scale))
 
     def _write(self, values: Iterable[Any], step: int = 0) -> None:
         summary = Summary(value=values)
@@ -118,12 +101,6 @@ class Board(Observer):
     def _append(self, event: Event) -> None:
         self._writer.write(event.SerializeToString())
         self._writer.flush()
-
-
-def _setting(value: Any) -> bool | float | str:
-    value = value.item() if isinstance(value, np.generic) else value
-    is_number = isinstance(value, int | float) and math.isfinite(value)
-    return value if is_number else printable(value)
 
 
 def _pr_curve(tag: str, ranking: Ranking) -> Any:
@@ -148,6 +125,12 @@ def _top_tiles(results: Results, ranking: Ranking) -> list[tuple[Image.Image, st
     ]
 
 
+def _lit(entry: RegionType) -> Image.Image:
+    picture, mask = (Image.open(BytesIO(file)) for file in (entry.picture, entry.mask))
+    enlarged = ImageOps.contain(picture.convert("RGB"), (128, 128))  # for a fine outline
+    return overlay(np.asarray(enlarged), np.asarray(mask), gains=[0, 1])
+
+
 def _sheet(
     tag: str, tiles: Sequence[tuple[Image.Image, str, str]], *, columns: int, width: int
 ) -> Any:
@@ -162,9 +145,12 @@ def _sheet(
         sheet.paste(ImageOps.pad(picture.convert("RGB"), (width, height)), (x, y))
         sheet.paste(colour, (x, y + height, x + width, y + height + _CAPTION_HEIGHT))
         draw.text((x + 5, y + height + 2), printable(caption), "white", font)
-    encoded = BytesIO()
-    sheet.save(encoded, "JPEG", quality=85)  # small, since the writer's checksum is pure Python
+    return _image(tag, sheet, "JPEG")  # small, since the writer's checksum is pure Python
+
+
+def _image(tag: str, picture: Image.Image, format: str) -> Any:
+    picture.save(encoded := BytesIO(), format, quality=85)
     image = Summary.Image(
-        width=sheet.width, height=sheet.height, encoded_image_string=encoded.getvalue()
+        width=picture.width, height=picture.height, encoded_image_string=encoded.getvalue()
     )
     return Summary.Value(tag=printable(tag), image=image)

@@ -16,6 +16,7 @@ from hlf.extraction.dataset import FeatureSet
 from hlf.extraction.pictures import Preview, RegionMap
 from hlf.files import safe_name, write_csv
 from hlf.launch.job import Job
+from hlf.launch.overrides import key_of
 from hlf.models.system import System
 from hlf.report.html import write_report
 from hlf.report.results import Highlight, Results
@@ -33,31 +34,25 @@ def results_of(
     """Rank shots by their keyframes' confidences, whose columns are the collection's concepts."""
     collection = features.collection
     shots, scores, best = by_shot(collection, confidences)
-    results = Results(
-        title,
-        shots,
-        scores,
-        best,
-        collection,
-        previews=lambda rows: features.take(rows).files(Preview()),
-        notes=[*collection.notes, *notes],
-    )
+
+    def previews(rows: Sequence[int]) -> list[bytes]:
+        return features.take(rows).files(Preview())
+
+    notes = [*collection.notes, *notes]
+    results = Results(title, shots, scores, best, collection, previews, notes=notes)
     if system is None:
         return results
-    columns, segmentation = system.columns_of(collection.concepts), system.segmentation
+    columns = system.columns_of(collection.concepts)
+    results = replace(results, thresholds=system.thresholds[columns])
+    if (segmentation := system.segmentation) is None:
+        return results
 
     def explain(concept: int, rows: Sequence[int]) -> list[Highlight]:
-        if not len(rows) or segmentation is None:
-            return []
         chosen = features.take(rows)
         gains = region_gains(system, chosen)[..., columns[concept]]
         return list(map(Highlight, chosen.files(RegionMap(segmentation)), gains))
 
-    return replace(
-        results,
-        thresholds=system.thresholds[columns],
-        explain=explain if segmentation else None,
-    )
+    return replace(results, explain=explain)
 
 
 def table_of(collection: Collection, values: Any, columns: list[str] = PLACE_COLUMNS) -> Any:
@@ -69,6 +64,12 @@ def table_of(collection: Collection, values: Any, columns: list[str] = PLACE_COL
 def check_ranking(job: Job, concepts: Sequence[str]) -> None:
     """Refuse bad ``ranking`` settings before the slow work that they would waste."""
     feature_numbers(concepts, job.settings["ranking"]["numbers"])
+
+
+def note_unlogged(job: Job) -> None:
+    """For work that has train's keys but logs nothing. ``from=`` brings them too, so no error."""
+    if any(key_of(override).startswith("logger") for override in job.overrides):
+        job.observer.note("logger= changes nothing here: only training into an output folder logs.")
 
 
 def write_trec_runs(job: Job, results: Results, system: System | None, *, judged: bool) -> None:

@@ -6,7 +6,8 @@ import numpy as np
 from PIL import Image
 
 from hlf.collection import Collection
-from hlf.report.results import Highlight, RegionType, Results
+from hlf.models.system import RegionCutout
+from hlf.report.results import Highlight, Results
 
 ODD_NAMES = ("=1+1", "<b>", "../x", "a/b", "007", "</script><!--", "__proto__", '[red]"a,b";$x^$')
 
@@ -20,7 +21,7 @@ def encoded(pixels, format):
 GREY = encoded(np.full((24, 32, 3), 200), "JPEG")
 THIRDS = np.repeat([[0, 1, 2]], 8, axis=1).repeat(12, axis=0)  # left, middle, right
 THIRDS_PNG = encoded(THIRDS, "PNG")
-RIGHT_THIRD = RegionType("type 0", GREY, THIRDS_PNG, 2, "photos/a.jpg")
+RIGHT_THIRD = RegionCutout("type 0", "photos/a.jpg", 2, GREY, encoded(THIRDS == 2, "PNG"))
 
 
 def explain_left(concept, rows):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from hlf.report.overlay import overlay, region_picture
-from tests.report.samples import RIGHT_THIRD, THIRDS
+from hlf.report.overlay import overlay
+from tests.report.samples import THIRDS
 
 VEILED = 0.32 * 200 + 0.68 * 8
 
@@ -25,7 +25,3 @@ def test_brightness_follows_the_share_of_the_largest_gain(scale, width):
 def test_nothing_is_lit_where_no_region_helped():
     picture = overlay(np.full((60, 90, 3), 200, dtype=np.uint8), THIRDS, [0, -0.1, np.nan])
     assert np.asarray(picture)[..., 0] == pytest.approx(VEILED, abs=1)
-
-
-def test_a_region_type_is_lit_in_its_keyframe():
-    assert red_of_thirds(region_picture(RIGHT_THIRD)) == pytest.approx([VEILED, VEILED, 200], abs=2)

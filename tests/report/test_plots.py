@@ -33,8 +33,15 @@ def test_the_mean_curve_leaves_out_concepts_without_one(drawn):
     falling = np.linspace(1, 0, 11)
     curves = dict(zip(NAMES, [falling, np.zeros(11), falling], strict=True))
     axes = drawn(plot_recall_precision, curves | {"none": [np.nan] * 11})
-    assert words(axes.get_legend().get_texts()) == ["mean", *SHOWN]
-    assert axes.lines[-1].get_xydata() == pytest.approx(np.c_[falling[::-1], falling * 2 / 3])
+    assert words(axes.get_legend().get_texts()) == ["mean of concepts", *SHOWN]
+    assert axes.lines[0].get_xydata() == pytest.approx(np.c_[falling[::-1], falling * 2 / 3])
+
+
+def test_among_very_many_lines_only_the_mean_is_named(drawn):
+    axes = drawn(plot_recall_precision, {str(number): [0.6, 0.4] for number in range(40)})
+    assert words(axes.get_legend().get_texts()) == ["mean of concepts"]
+    assert len(axes.lines) == 41
+    assert axes.get_ylim() == pytest.approx((0, 1), abs=0.03)
 
 
 def test_bars_mark_a_missing_value_and_leave_it_out_of_the_mean(drawn):

@@ -1,4 +1,5 @@
 from collections import defaultdict
+from contextlib import contextmanager
 from io import BytesIO
 
 import numpy as np
@@ -9,6 +10,8 @@ from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin
 from tensorboard.plugins.pr_curve.metadata import parse_plugin_metadata
 from tensorboard.util.tensor_util import make_ndarray
 
+from hlf.observer import SILENT
+from hlf.report.loggers import RunLog
 from hlf.report.tensorboard import Board
 from tests.report.samples import ODD_NAMES, RIGHT_THIRD, judged, results_of
 
@@ -23,37 +26,50 @@ def read(folder):
     return dict(tags)
 
 
+@contextmanager
+def opened(folder):
+    yield (board := Board(folder))
+    board.finalize()
+
+
 def points(values):
     return [(step, value.simple_value) for step, value in values.items()]
 
 
 def test_odd_names_keep_their_own_curves(tmp_path):
     names = [*ODD_NAMES, "a_b", "a b", "\udce9"]
-    with Board(tmp_path) as board:
+    with RunLog(SILENT, {"_target_": "tensorboard"}).started(tmp_path, {}) as board:
         for epoch in range(2):
             board.epoch(epoch, "edges/loss", {name: at + epoch for at, name in enumerate(names)})
         board.epoch(2, "edges/loss", {"007": float("nan")})
-    tags = read(tmp_path)
+    tags = {tag: at for tag, at in read(tmp_path / "tensorboard").items() if "loss" in tag}
     assert list(tags) == [f"edges/loss/{name}" for name in [*names[:-1], r"\udce9"]]
     assert [*map(points, tags.values())] == [[(0, at), (1, at + 1)] for at in range(len(names))]
 
 
-def test_hparams_lie_in_the_same_run_as_their_metrics(tmp_path):
-    hparams = {"thesaurus.k": np.int64(50), "detector": "svm", "concept": ["a"], "seed": None}
-    with Board(tmp_path) as board:
-        board.results(judged(), hparams=hparams)
-    tags = read(tmp_path)
+def test_validation_curves_end_with_the_kept_model_in_the_run_of_the_hparams(tmp_path):
+    hparams, output = {"thesaurus.k": 50, "detector": "svm"}, tmp_path / "a.b=0.5,thesaurus.k=50"
+    own = {"ap": 0.75, "val_ap": 0.5, "channels": {"edges": {"val_ap": 0.25}, "text": {}}}
+    with RunLog(SILENT, {"_target_": "tensorboard"}).started(output, hparams) as log:
+        for epoch, ap in enumerate([0.25, 0.125]):
+            log.within("edges").epoch(epoch, "val_ap", {"sky": ap})
+        log.within("fusion").epoch(0, "val_ap", {"sky": 0.125})
+        log.results(judged(), {"mean_ap": 0.75, "mean_val_ap": 0.5, "concepts": {"sky": own}})
+    tags = read(output / "tensorboard")
     content = tags["_hparams_/session_start_info"][0].metadata.plugin_data.content
-    stored = parse_session_start_info_plugin_data(content).hparams
-    values = {key: getattr(value, value.WhichOneof("kind")) for key, value in stored.items()}
-    assert values == {"thesaurus.k": 50, "detector": "svm", "concept": "['a']", "seed": "None"}
-    assert points(tags["Mean AP"]) == points(tags["ap/sky"]) == [(0, pytest.approx(34 / 45))]
-    assert points(tags["Mean validation AP"]) == [(0, 0.5)]
+    session = parse_session_start_info_plugin_data(content)
+    assert {k: getattr(v, v.WhichOneof("kind")) for k, v in session.hparams.items()} == hparams
+    assert session.group_name.startswith("b=0.5,k=50 (")
+    assert str(tmp_path) not in session.group_name
+    assert points(tags["edges/val_ap/sky"]) == [(0, 0.25), (1, 0.125), (2, 0.25)]
+    assert points(tags["fusion/val_ap/sky"]) == [(0, 0.125), (1, 0.5)]
+    assert points(tags["Mean AP"]) == points(tags["ap/sky"]) == [(0, 0.75)]
+    assert points(tags["Mean validation AP"]) == points(tags["val_ap/sky"]) == [(0, 0.5)]
 
 
 def test_a_pr_curve_counts_judged_shots_at_each_threshold(tmp_path):
-    with Board(tmp_path) as board:
-        board.results(judged(), hparams={})
+    with opened(tmp_path) as board:
+        board.pictures(judged())
     curve = make_ndarray(read(tmp_path)["pr/sky"][0].tensor)
     # True and false positives, true and false negatives, precision, recall.
     assert curve[:, 0] == pytest.approx([3, 2, 0, 0, 3 / 5, 1])
@@ -62,8 +78,8 @@ def test_a_pr_curve_counts_judged_shots_at_each_threshold(tmp_path):
 
 @pytest.mark.parametrize("shots", [3, 3001])
 def test_a_pr_curve_has_its_stated_length_and_reaches_full_recall(tmp_path, shots):
-    with Board(tmp_path) as board:
-        board.results(results_of(np.linspace(0, 1, shots), np.arange(shots) % 2 == 0), hparams={})
+    with opened(tmp_path) as board:
+        board.pictures(results_of(np.linspace(0, 1, shots), np.arange(shots) % 2 == 0))
     value = read(tmp_path)["pr/sky"][0]
     recall = make_ndarray(value.tensor)[5]
     assert len(recall) == parse_plugin_metadata(value.metadata.plugin_data.content).num_thresholds
@@ -71,13 +87,17 @@ def test_a_pr_curve_has_its_stated_length_and_reaches_full_recall(tmp_path, shot
 
 
 def test_unlabelled_results_get_pictures_and_no_curve(tmp_path):
-    with Board(tmp_path) as board:
-        board.results(results_of([0.5, 0.2], region_types=[RIGHT_THIRD] * 30), hparams={})
+    with opened(tmp_path) as board:
+        board.pictures(results_of([0.5, 0.2], region_types=[RIGHT_THIRD] * 30))
     tags = read(tmp_path)
     assert "pr/sky" not in tags
     assert {"region_types/1-25", "region_types/26-30"} < set(tags)
     sheet = Image.open(BytesIO(tags["top_keyframes/sky"][0].image.encoded_image_string))
     assert sheet.getpixel((sheet.width * 3 // 4, 50)) == pytest.approx((200, 200, 200), abs=3)
+    sheet = Image.open(BytesIO(tags["region_types/26-30"][0].image.encoded_image_string))
+    veiled = 0.32 * 200 + 0.68 * 8
+    reds = [sheet.getpixel((x, 50))[0] for x in (20, 60, 110)]
+    assert reds == pytest.approx([veiled, veiled, 200], abs=4)
 
 
 @pytest.mark.parametrize(
@@ -87,7 +107,11 @@ def test_unlabelled_results_get_pictures_and_no_curve(tmp_path):
         ([1.1, 0.001, 0.3], "ap_against_k_x1000/sky", (1, 1100)),
     ],
 )
-def test_swept_values_become_rising_steps(tmp_path, values, tag, steps):
-    with Board(tmp_path) as board:
-        board.against("k", values, {"sky": [0.75, 0.25, float("nan")]})
-    assert points(read(tmp_path)[tag]) == [(steps[0], 0.25), (steps[1], 0.75)]
+def test_swept_values_become_rising_steps_beside_their_plot(tmp_path, values, tag, steps):
+    Image.new("RGB", (30, 20), "red").save(plot := tmp_path / "k.png")
+    with opened(tmp_path / "board") as board:
+        board.against("k", values, {"sky": [0.75, 0.25, float("nan")]}, plot)
+    tags = read(tmp_path / "board")
+    assert points(tags[tag]) == [(steps[0], 0.25), (steps[1], 0.75)]
+    image = Image.open(BytesIO(tags["ap_against_k"][0].image.encoded_image_string))
+    assert (image.size, image.getpixel((0, 0))) == ((30, 20), (255, 0, 0))

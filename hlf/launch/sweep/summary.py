@@ -1,8 +1,8 @@
 """One summary of all the finished jobs in a sweep's folder."""
 
 import json
+import shlex
 import shutil
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,15 @@ from hlf.files import safe_name, write_csv
 from hlf.launch.overrides import key_of, readable
 from hlf.launch.run_folder import read_record
 from hlf.media.folders import RUN_RECORD
-from hlf.report.plots import plot_lines
+from hlf.report.plots import MEAN, plot_lines
 from hlf.report.tensorboard import Board
 from hlf.report.terminal import print_table
+from hlf.report.text import figure
 
 _FIGURES = ["ap", "val_ap", "chance", "precision", "recall", "threshold", "positives"]
 _SAMPLED_FIGURES = ["inf_ap", "xinf_ap"]
 _REPEATS = ["seed", "split.seed", "split.fold"]
 _MAX_CONCEPT_COLUMNS = 6
-_MEAN = "mean of concepts"
 
 
 def summarize_sweep(folder: Path) -> None:
@@ -30,16 +30,22 @@ def summarize_sweep(folder: Path) -> None:
         return
     write_csv(folder / "summary.csv", table)
     settings = [key for key in keys if key not in _REPEATS]
-    table["repeat"] = table.groupby(
-        [key for key in keys if key in _REPEATS] or (lambda _: 0)
-    ).ngroup()
+    # Over folds, a fold's seeds are averaged first. Another split.seed makes other folds.
+    over = "folds" if "split.fold" in keys else "seeds"
+    repeats = [key for key in keys if key in _REPEATS and (key, over) != ("seed", "folds")]
+    table["repeat"] = table.groupby(repeats or (lambda _: 0)).ngroup()
     table = table.astype({"ap": float, "val_ap": float})
+    measure = "ap" if table["ap"].notna().any() else "val_ap"
     shutil.rmtree(folder / "tensorboard", ignore_errors=True)
-    with Board(folder / "tensorboard") as board:
-        for key in settings or keys or ["concept"]:
-            _plot(folder, board, table, key)
-    _print(table, settings)
-    print(f"The summary is in {folder / 'summary.csv'}, and its plots in {folder / 'plots'}.")
+    board = Board(folder / "tensorboard")
+    for key in settings or keys or ["concept"]:
+        _plot(folder, board, table, key, measure, over)
+    board.finalize()
+    means = _means(table.astype(dict.fromkeys(settings, str)), settings, measure, over)
+    write_csv(folder / "tables" / "means.csv", means)
+    _print(means, settings, measure, over)
+    print(f"The summary is in {folder}: see summary.csv, tables/means.csv and plots/.")
+    print(f"For runs named by their swept values: tensorboard --logdir {shlex.quote(str(folder))}")
 
 
 def _read_jobs(folder: Path) -> tuple[pd.DataFrame, list[str]]:
@@ -69,45 +75,54 @@ def _value(override: str) -> float | str:
     return value if is_plain else readable(override).partition("=")[2]  # type: ignore[return-value]
 
 
-def _plot(folder: Path, board: Board, table: pd.DataFrame, key: str) -> None:
-    """AP against one key, averaged over the other keys, with its spread over the seeds."""
-    measure = "ap" if table["ap"].notna().any() else "val_ap"
+def _plot(
+    folder: Path, board: Board, table: pd.DataFrame, key: str, measure: str, over: str
+) -> None:
+    """AP against one key, averaged over the other keys, with its spread over folds or seeds."""
     at, values = table[key].factorize()
     order = sorted(range(len(values)), key=lambda i: (isinstance(values[i], str), values[i]))
     named = table.assign(at=at, line=table["concept"] if key != "concept" else "AP")
     cells = named.groupby(["at", "repeat", "line"])[measure].mean().unstack("line")
     cells = cells.dropna(axis="columns", how="all")
     if cells.shape[1] > 1:
-        cells.insert(0, _MEAN, cells.mean(axis=1, skipna=False))
+        cells.insert(0, MEAN, cells.mean(axis=1, skipna=False))
     means, spread = (cells.groupby("at").agg(how).loc[order] for how in ("mean", "std"))
     x: list[Any] = values[order].tolist()
     lines: Any = means.to_dict("list")
     has_spread = spread.notna().any(axis=None)
     plot_lines(
-        folder / "plots" / f"{safe_name(key)}.png",
+        plot := folder / "plots" / f"{safe_name(key)}.png",
         x,
         lines,
         xlabel=key,
         ylabel="test AP" if measure == "ap" else "validation AP",
         spread=spread.fillna(0).to_dict("list") if has_spread else None,
-        title="Mean and standard deviation over seeds" if has_spread else "",
+        title=f"Mean and standard deviation over {over}" if has_spread else "",
     )
-    if all(isinstance(value, Real) for value in x):
-        board.against(key, x, lines)
+    board.against(key, x, lines, plot)
 
 
-def _print(table: pd.DataFrame, settings: list[str]) -> None:
-    groups = settings or ["concept"]
-    table = table.astype(dict.fromkeys(groups, str))
+def _means(table: pd.DataFrame, settings: list[str], measure: str, over: str) -> pd.DataFrame:
+    """A row per setting for each concept and their mean. Only repeats with a figure count."""
+    table, groups = pd.concat([table, table.assign(concept=MEAN)]), [*settings, "concept"]
     by_repeat = table.groupby([*groups, "repeat"], sort=False)[["val_ap", "ap"]].mean()
-    over_repeats = by_repeat.groupby(groups, sort=False)
-    shown = over_repeats.mean().rename(columns={"val_ap": "val AP", "ap": "test AP"})
-    if table["repeat"].nunique() > 1:
-        shown["s.d. over seeds"] = over_repeats.std()["ap" if table["ap"].any() else "val_ap"]
-    shown.insert(0, "jobs", table.groupby(groups)["job"].nunique())
-    if settings and 1 < table["concept"].nunique() <= _MAX_CONCEPT_COLUMNS:
-        by_concept = table.groupby([*groups, "concept"])["ap"].mean().unstack("concept")
-        shown = shown.join(by_concept.add_prefix("AP: "))
+    repeats = by_repeat.groupby(groups, sort=False)
+    means = repeats.mean().join(repeats.std().add_suffix("_sd"))
+    means.insert(0, over, repeats.count()[measure])
+    means.insert(0, "jobs", table.groupby(groups)["job"].nunique())
+    return means.reset_index()
+
+
+def _print(means: pd.DataFrame, settings: list[str], measure: str, over: str) -> None:
+    """A row per setting or, where only folds and seeds differ, per concept."""
+    is_mean = means["concept"] == MEAN
+    names = {"val_ap": "val AP", "ap": "test AP", f"{measure}_sd": f"s.d. over {over}"}
+    shown = means[is_mean] if settings else means
+    shown = shown.set_index(settings or "concept")[["jobs", *names]].rename(columns=names)
+    if settings and measure == "ap" and 1 < means["concept"].nunique() - 1 <= _MAX_CONCEPT_COLUMNS:
+        for concept, own in means[~is_mean].set_index(settings).groupby("concept"):
+            spread = own["ap_sd"].map(lambda sd: "" if pd.isna(sd) else f" ({figure(sd)})")
+            shown[f"AP: {concept}"] = own["ap"].map(figure) + spread
     shown = shown.dropna(axis="columns", how="all").reset_index()
     print_table(shown, "Sweep, as means over the concepts" if settings else "Sweep")
     if settings and "val AP" in shown:

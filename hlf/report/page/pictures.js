@@ -70,29 +70,26 @@ function paintVeil(canvas, map, strengthOf, width, height) {
       veil.data[i + c] = (OUTLINE[c] * line + VEIL[c] * dark) / (line + dark);
     veil.data[i + 3] = 255 * (line + dark);
   }
-  return canvasOf(veil, canvas);
+  canvasOf(veil, canvas);
 }
 
 const largestGain = ({ gains }) => gains.reduce((most, gain) => (gain > most ? gain : most), 0);
 
-function overlay(frame, highlight) {
+/** The veil for an embedded preview and its region map, `side` pixels along its longer side. */
+function overlay(preview, regions, strengthOf, side) {
   const canvas = make("canvas.overlay");
-  const most = largestGain(highlight);
-  const strengthOf = (label) => (highlight.gains[label] > 0 ? highlight.gains[label] / most : 0);
-  Promise.all([
-    loaded(embedded(previews.get(frame), "jpeg")),
-    loaded(embedded(highlight.map, "png")),
-  ]).then(([image, map]) => {
-    const scale = 400 / Math.max(image.width, image.height);
-    paintVeil(
-      canvas,
-      map,
-      strengthOf,
-      Math.ceil(image.width * scale),
-      Math.ceil(image.height * scale),
-    );
+  const sources = [embedded(preview, "jpeg"), embedded(regions, "png")];
+  Promise.all(sources.map(loaded)).then(([{ width, height }, map]) => {
+    const scale = side / Math.max(width, height);
+    paintVeil(canvas, map, strengthOf, Math.ceil(width * scale), Math.ceil(height * scale));
   });
   return canvas;
+}
+
+function gainsOverlay(frame, highlight) {
+  const most = largestGain(highlight);
+  const strengthOf = (label) => (highlight.gains[label] > 0 ? highlight.gains[label] / most : 0);
+  return overlay(previews.get(frame), highlight.map, strengthOf, 400);
 }
 
 /** The keyframe of an entry, under its overlay if it has one. */
@@ -100,23 +97,13 @@ function explained(entry) {
   const frame = shown().keyframes[entry];
   const highlight = previews.has(frame) && shown().highlights.get(entry);
   const tile = picture(frame);
-  if (highlight) tile.append(overlay(frame, highlight));
+  if (highlight) tile.append(gainsOverlay(frame, highlight));
   return tile;
 }
 
 function regionTile(type) {
-  const tile = make("span.picture");
-  Promise.all([loaded(embedded(type.preview, "jpeg")), loaded(embedded(type.map, "png"))]).then(
-    ([image, map]) => {
-      const scale = 260 / Math.max(image.width, image.height);
-      const size = [Math.ceil(image.width * scale), Math.ceil(image.height * scale)];
-      image.alt = type.name;
-      tile.append(
-        image,
-        paintVeil(make("canvas.overlay"), map, (label) => +(label === type.label), ...size),
-      );
-    },
-  );
+  const image = make("img", { alt: type.name, src: embedded(type.preview, "jpeg") });
+  const tile = make("span.picture", {}, image, overlay(type.preview, type.map, Number, 260));
   const caption = make(
     "figcaption",
     {},

@@ -1,0 +1,2 @@
+# Lightning's CSVLogger: metrics.csv and hparams.yaml in OUTPUT/logger.
+_target_: csv

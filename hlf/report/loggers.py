@@ -95,7 +95,15 @@ def _logger(kind: str, output: Path, options: dict[str, Any]) -> Any:
         return WandbLogger(**{"save_dir": folder, "name": name, "resume": None, **options})
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     os.environ.setdefault("MLFLOW_ALLOW_FILE_STORE", "true")  # mlflow-skinny has no database
+    from mlflow import set_tracking_uri
+
     if "tracking_uri" not in options:
         # MLflow makes a store's folders once per process, and a resumed run has removed them.
         (folder / ".trash").mkdir(parents=True)
-    return MLFlowLogger(**{"run_name": name, "tracking_uri": folder.as_uri(), **options})
+    logger = MLFlowLogger(**{"run_name": name, "tracking_uri": folder.as_uri(), **options})
+    users_uri = os.environ.get("MLFLOW_TRACKING_URI")
+    try:
+        _ = logger.experiment  # exports its address, which a sweep's next job would take up
+    finally:
+        set_tracking_uri(users_uri or None)  # type: ignore[arg-type]
+    return logger

@@ -132,6 +132,13 @@ def test_each_job_of_a_sweep_is_a_wandb_run_of_the_chosen_project(hlf, table):
         assert (run.project, run.run_group, run.display_name) == ("alps", "g", name)
 
 
+def test_each_job_of_a_sweep_has_its_own_mlflow_store(hlf, table):
+    pytest.importorskip("mlflow")
+    hlf("train", "-m", f"data.path={table}", *RIDGE, "logger=mlflow", "seed=0,1", "output=out")
+    for name in ("seed=0", "seed=1"):
+        assert mlflow_run(Path("out", name, "logger"))[1].info.run_name == name
+
+
 def test_mlflow_takes_a_store_and_keeps_odd_names_apart(tmp_path):
     pytest.importorskip("mlflow")
     store, names = tmp_path / "store", [*ODD_NAMES, "a", "ab", "..", "雪", "空"]

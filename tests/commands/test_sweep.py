@@ -265,6 +265,7 @@ def test_summary_averages_over_seeds_and_chooses_on_validation_data(tmp_path, ca
     write_job(tmp_path, ["ratio=null", "seed=0"], 0.9, 0.9)  # its other seeds have not finished
     plots = []
     monkeypatch.setattr(summary, "plot_lines", lambda *a, **options: plots.append((*a, options)))
+    monkeypatch.setattr(summary.Board, "against", lambda *_: None)
     summary.summarize_sweep(tmp_path)
     out = capsys.readouterr().out
     assert [line.split() for line in out.splitlines()[3:6]] == [

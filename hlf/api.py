@@ -240,10 +240,10 @@ def _described(
 ) -> Iterator[FeatureSet]:
     """Pictures that were given in memory go by their position."""
     with _folder(None) as saved:
-        pairs: list[tuple[str, Path]] = []
+        pairs: list[tuple[Any, Path]] = []
         for given in as_files(images, saved):
             file = user_path(given).absolute()
-            name = str(len(pairs)) if file.parent == saved else given
+            name: Any = len(pairs) if file.parent == saved else given
             found = find_media([given]) if file.is_dir() else Media([(name, file)])
             if not found.images:
                 raise InputError(f"{given} holds videos, but no images. detect() takes videos.")

@@ -30,7 +30,7 @@ _PARTS = (
 # Below these, keys may be added and removed: each is read, or refused when its part is built.
 _OPEN = ("channels", "fusion", "embedding", "logger", "ranking.numbers", "data.scenes", *_PARTS)
 _CHANNEL_KEYS = ("features", "detector")
-_COMBINING_RULES = ("learned", "correlation")
+_COMBINING = ("learned", "correlation")  # fusion rules that act on one channel too
 
 _RATIOS = Annotated[tuple[Positive, ...], MinLen(1)]
 # The types of the keys that belong to no part. A part's settings are checked when it is built.
@@ -83,7 +83,8 @@ def resolve(config: DictConfig, overrides: Sequence[str]) -> Settings:
     ]
     settings["keys"] = dict(_leaves(OmegaConf.to_container(config)))
     for override in overrides:
-        _require_effect(config, override)
+        if reason := why_idle(config, override):
+            raise InputError(f"{readable(override)} would change nothing: {reason}")
     return {key: value for key, value in settings.items() if key not in _PARTS}
 
 
@@ -170,25 +171,23 @@ def _leaves(config: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield f"{prefix}{key}", value
 
 
-def _require_effect(config: DictConfig, override: str) -> None:
+def why_idle(config: DictConfig, override: str) -> str | None:
+    """Why an override changes nothing in a system, if it doesn't."""
     key = key_of(override)
     root = key.partition(".")[0]
-    if root == "fusion" and len(config.channels) == 1:
-        if config.fusion._target_ not in _COMBINING_RULES:
-            raise InputError(
-                f"{override} would change nothing: this system has one channel, so there is "
-                "nothing to fuse. Leave it out, or try experiment=karlsruhe."
-            )
-    elif root in ("channels", *_PARTS) and override[0] != "~" and not _is_used(config, key):
-        if key.endswith(".weight"):
-            raise InputError(
-                f"{readable(override)} would change nothing: a weight counts only in a channel of "
-                "several features with detector=ridge or svm, as in experiment=handcrafted."
-            )
-        raise InputError(
-            f"{readable(override)} would change nothing: no channel of this system uses {key}. "
-            "Leave it out, or choose an experiment or detector that does; --help shows the config."
+    if root == "fusion" and len(config.channels) == 1 and config.fusion._target_ not in _COMBINING:
+        return "this system has one channel, so nothing to fuse. Try experiment=karlsruhe."
+    if root not in ("channels", *_PARTS) or override[0] == "~" or _is_used(config, key):
+        return None
+    if key.endswith(".weight"):
+        return (
+            "a weight above 0 counts only in a channel of several features with detector=ridge or "
+            f"svm, as in experiment=handcrafted. Or no channel of this system uses {key}."
         )
+    return (
+        f"no channel of this system uses {key}. Leave it out, or choose an experiment or detector "
+        "that does; --help shows the config."
+    )
 
 
 def _is_used(config: DictConfig, key: str) -> bool:
@@ -231,7 +230,7 @@ def _full_channel(channel: Any, detector: Any) -> Settings:
     rest = {key: value for key, value in channel.items() if key != "detector"}
     features = rest.pop("features") if "features" in rest else [rest]
     for key in rest if "features" in channel else ():
-        hint = " A feature's own are set as in features.edges.weight=4 or thesaurus.k=50."
+        hint = " A feature's own are set as in features.edges.weight=0 or thesaurus.k=50."
         raise InputError(f'A channel has no setting "{key}". {suggest(key, _CHANNEL_KEYS)}{hint}')
     if not isinstance(features, list) or not all(isinstance(item, dict) for item in features):
         raise InputError("A channel's features are a list such as [${features.edges}].")

@@ -7,7 +7,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from hlf.errors import InputError
 from hlf.files import user_path
-from hlf.launch.config import CONFIGS, compose, listed, resolve
+from hlf.launch.config import CONFIGS, compose, listed, resolve, why_idle
 from hlf.launch.overrides import PATHS, defines_run, key_of, literal
 from hlf.launch.run_folder import read_record
 
@@ -36,7 +36,10 @@ def with_earlier_run(overrides: Iterable[str]) -> list[str]:
             earlier[key] = f"{key}={literal(moved if len(moved) > 1 else moved[0])}"
     # Another choice for a group, such as detector=svm, comes with its own settings.
     groups = tuple(f"{k}." for k in given if (CONFIGS / k).is_dir() and given[k] != earlier.get(k))
-    return list(({k: o for k, o in earlier.items() if not k.startswith(groups)} | given).values())
+    kept = {k: o for k, o in earlier.items() if k not in given and not k.startswith(groups)}
+    chosen = [o for k, o in given.items() if o[0] == "~" or (f"{k}." in groups and "," not in o)]
+    config = compose("train", [*kept.values(), *chosen])
+    return [*(o for o in kept.values() if not why_idle(config, o)), *given.values()]
 
 
 def _value(override: str) -> list[str]:

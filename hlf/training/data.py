@@ -65,17 +65,20 @@ class ConceptDataModule(LightningDataModule):
         return data
 
     def train_dataloader(self) -> Iterable[Any]:
-        return self._ensemble or DataLoader(self.datasets["train"], self.batch_size, shuffle=True)
+        return self._ensemble or self._loader("train")
 
     def val_dataloader(self) -> Iterable[Any]:
         if self._ensemble:
             return DataLoader(self._ensemble.held_out, batch_size=None)  # type: ignore[arg-type]
-        return DataLoader(self.datasets["val"], self.batch_size)
+        return self._loader("val")
 
     def test_dataloader(self) -> Iterable[Any]:
-        return DataLoader(self.datasets["test"], self.batch_size)
+        return self._loader("test")
 
     predict_dataloader = test_dataloader
+
+    def _loader(self, name: str) -> Iterable[Any]:
+        return DataLoader(self.datasets[name], batch_size=self.batch_size, shuffle=name == "train")
 
 
 @dataclass

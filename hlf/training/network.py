@@ -17,7 +17,7 @@ class ConceptMLP(LightningModule):
     """A perceptron for each concept: ``(B, inputs)`` values to ``(B, C)`` logits.
 
     A batch is the values and their ``(B, C)`` labels: 1, 0, or -1 for not judged. It logs
-    ``loss``, ``val_loss``, ``val_ap`` and ``test_ap``, and the like of ``val_ap/CONCEPT``.
+    ``loss``, ``val_loss``, ``val_ap``, ``val_ap/CONCEPT``, ``test_ap`` and ``test_ap/CONCEPT``.
 
     Args:
         members: The networks of each concept, whose logits are averaged. A training batch may
@@ -38,8 +38,8 @@ class ConceptMLP(LightningModule):
         super().__init__()
         self.save_hyperparameters()
         self.concepts = list(concepts)
-        widths = [hidden] if isinstance(hidden, int) else hidden
-        self.perceptrons = Perceptrons(inputs, len(concepts), widths, members)
+        self._widths = [hidden] if isinstance(hidden, int) else hidden
+        self.perceptrons = Perceptrons(inputs, len(concepts), self._widths, members)
         self.perceptrons.initialise(lambda *_: None)
         self.generator: torch.Generator | None = None  # of dropout; by default torch's own
         self.curves: dict[str, Tensor] = {}  # the latest (C,) values of what is logged
@@ -48,10 +48,10 @@ class ConceptMLP(LightningModule):
 
     def forward(self, inputs: Tensor, member: int | None = None) -> Tensor:
         members = slice(None) if member is None else slice(member, member + 1)
-        return self.perceptrons(inputs, members, self._dropout).mean(0).T
+        return self.perceptrons(inputs, members, self._masks(inputs)).mean(0).T
 
     def training_step(self, batch: Sequence[Tensor], _: int) -> Tensor:
-        logits = self.perceptrons(batch[0], dropout=self._dropout)
+        logits = self.perceptrons(batch[0], masks=self._masks(batch[0]))
         losses = _mean_loss(logits, torch.atleast_3d(batch[1]).permute(2, 1, 0))
         self._losses.append(losses.detach())
         return losses.sum()
@@ -65,7 +65,7 @@ class ConceptMLP(LightningModule):
         return self(batch if isinstance(batch, Tensor) else batch[0]).sigmoid()
 
     def on_train_epoch_end(self) -> None:
-        self._log("loss", torch.stack(self._losses).mean((0, 1)))
+        self._log("loss", torch.stack(self._losses).mean((0, 1)), by_concept=False)
         self._losses.clear()
 
     def on_validation_epoch_end(self) -> None:
@@ -81,12 +81,11 @@ class ConceptMLP(LightningModule):
         fused = not self.trainer.gradient_clip_val  # mixed precision cannot clip for a fused one
         return torch.optim.AdamW(self.parameters(), rate, weight_decay=decay, fused=fused)
 
-    def _dropout(self, hidden: Tensor) -> Tensor:
-        """One mask serves all the networks, so that none depends on its companions."""
-        if not self.training:
-            return hidden
-        keep = torch.rand(hidden.shape[-2:], generator=self.generator) >= self.hparams["dropout"]
-        return hidden * (keep.to(hidden) / (1 - self.hparams["dropout"]))
+    def _masks(self, inputs: Tensor) -> list[Tensor]:
+        """Dropout is the same in all the networks, so that none depends on its companions."""
+        rate, widths = self.hparams["dropout"], self._widths if self.training else ()
+        draws = (torch.rand(inputs.shape[-2], n, generator=self.generator) for n in widths)
+        return [(draw.T.contiguous() >= rate).to(inputs) / (1 - rate) for draw in draws]
 
     def _all_scored(self) -> tuple[Tensor, Tensor]:
         logits, labels = map(torch.cat, zip(*self._scored, strict=True))

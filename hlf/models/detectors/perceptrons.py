@@ -25,13 +25,16 @@ class Perceptrons(nn.Module):
                 own.copy_((2 * draws - 1) / own.shape[1] ** 0.5)
 
     def forward(
-        self,
-        inputs: Tensor,
-        members: slice = slice(None),
-        dropout: Callable[[Tensor], Tensor] = lambda hidden: hidden,
+        self, inputs: Tensor, members: slice = slice(None), masks: Sequence[Tensor] = ()
     ) -> Tensor:
-        """``(M, C, B)`` logits of ``(B, D)`` inputs, or of each network's own ``(M, C, B, D)``."""
-        *hidden, (last, last_bias) = zip(self.weights, self.biases, strict=True)
-        for weights, bias in hidden:
-            inputs = dropout((inputs @ weights[members] + bias[members]).relu())
-        return (inputs * last[members].mT).sum(-1) + last_bias[members][..., 0]
+        """``(M, C, B)`` logits of ``(B, D)`` inputs, or of each network's own ``(M, C, B, D)``.
+
+        Args:
+            masks: Dropout's ``(H, B)`` factors for each hidden layer.
+        """
+        units = inputs.mT  # with the batch last, a training step takes a quarter less time
+        for layer, (weights, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            if layer:
+                units = (units.mul_(masks[layer - 1]) if masks else units).relu_()
+            units = (weights[members].mT @ units).add_(bias[members].mT)
+        return units[:, :, 0]

@@ -60,6 +60,10 @@ def working_on(device: torch.device) -> Iterator[None]:
     """
     import torch
 
+    # glibc keeps twice the largest block that it has seen freed, up to 32 MiB (man mallopt). That
+    # saves each batch from faulting its memory in again.
+    torch.empty(31 << 20, dtype=torch.uint8)
+
     with ExitStack() as stack:
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))

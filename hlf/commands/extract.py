@@ -5,6 +5,7 @@ from hlf.errors import InputError
 from hlf.extraction.cache.content import content_keys
 from hlf.extraction.dataset import FeatureSet
 from hlf.launch.job import Job
+from hlf.results.outputs import note_unlogged
 from hlf.training.preparation import (
     build_system,
     for_training,
@@ -17,6 +18,7 @@ from hlf.training.splitting import splitter
 
 
 def run(job: Job) -> None:
+    note_unlogged(job)
     shard, shards = job.settings["shard"], job.settings["shards"]
     if shard >= shards:
         raise InputError(f"shard={shard} must be from 0 to {shards - 1}, with shards={shards}.")

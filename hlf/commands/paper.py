@@ -14,7 +14,7 @@ import pandas as pd
 import torch
 
 from hlf.collection import ABSENT, PRESENT, UNJUDGED
-from hlf.commands.train import inputs, run_folder  # noqa: F401 - sweeps ask for inputs
+from hlf.commands.train import inputs  # noqa: F401 - sweeps ask for inputs
 from hlf.component import with_setting
 from hlf.errors import InputError
 from hlf.evaluation.protocol import at_test_ratio, threshold_curves
@@ -40,7 +40,7 @@ _TABLE_5_RATIO = 4
 
 
 def run(job: Job) -> None:
-    folder = run_folder(job)
+    folder = job.run_folder()
     note_unlogged(job)
     protocol = dict(job.settings["protocol"])
     for key in ("train_ratios", "test_ratios"):

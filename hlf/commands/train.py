@@ -12,7 +12,6 @@ from hlf.evaluation.metrics import plain
 from hlf.files import write_csv
 from hlf.launch.job import Job
 from hlf.launch.overrides import defines_run, key_of, readable
-from hlf.launch.run_folder import RunFolder
 from hlf.models.storage.folder import save_system
 from hlf.models.system import System
 from hlf.report.loggers import RunLog
@@ -50,17 +49,12 @@ def run(job: Job) -> float | None:
     return show_metrics(job)["mean_val_ap"]
 
 
-def run_folder(job: Job) -> RunFolder:
-    """The logger changes no result, so it does not tell runs apart."""
-    return job.run_folder(logger=None)  # type: ignore[arg-type]
-
-
 def inputs(job: Job) -> dict[str, str]:
     return Preparation(job, build_system(job.settings)).inputs()
 
 
 def train_into_folder(job: Job) -> None:
-    folder = run_folder(job)
+    folder = job.run_folder()
     log = RunLog(job.observer, job.settings.get("logger") or {})
     system = build_system(job.settings)
     preparation = Preparation(job, system)
@@ -131,10 +125,13 @@ def _hparams(job: Job) -> dict[str, Any]:
     chosen = {key_of(o): readable(o).partition("=")[2] or "dropped" for o in job.overrides}
     # The keys of parts, such as thesaurus.k, act only where a channel or the fusion refers to them.
     system = json.dumps([settings["channels"], settings["fusion"]])
+    names = settings["feature_names"]
+    is_weighed = len(names) > len(settings["channels"])
     for key, value in settings["keys"].items():
         part, leaf = key.partition(".")[0], key.rpartition(".")[2]
         is_used = part in settings or json.dumps({leaf: value})[1:-1] in system
         is_used &= part != "fusion" or len(settings["channels"]) > 1
+        is_used &= part != "features" or (is_weighed and key.split(".")[1] in names)
         if key in ("detector._target_", "fusion._target_") and is_used:
             chosen.setdefault(part, value)
         elif key in chosen or (is_used and value is not None and leaf != "_target_"):

@@ -73,8 +73,10 @@ def resolve(config: DictConfig, overrides: Sequence[str]) -> Settings:
         raise InputError(f"Cannot resolve {error.full_key}: {first_line(error)}") from error
     for key in _TYPES.keys() & set(_keys(config)):
         checked(key, functools.reduce(dict.__getitem__, key.split("."), settings), _TYPES[key])
-    if "channels" not in settings:
+    if "features" not in settings:
         return settings
+    if not isinstance(settings.get("channels"), dict):
+        raise InputError("The experiment has no channels. Does it start with # @package _global_?")
     settings["channels"] = _channels(settings)
     settings["feature_names"] = [
         next((name for name, known in settings["features"].items() if _is(feature, known)), own)
@@ -144,6 +146,8 @@ def _explain(command: str, overrides: Sequence[str], error: Exception) -> str:
         if options and value not in options and "/" not in key_of(override) and "," not in value:
             hint = " For your own labels, use data.path=." * (key_of(override) == "data")
             return f"{override} is unknown. {suggest(value, options)}{hint}"
+    if there := re.search(r"An item is already at '([^']+)'", str(error)):
+        return f"{there[1]} is a key already. Leave out the + before it."
     if "Ambiguous value" in str(error):
         return f"{first_line(error)} Add -m to sweep over the values, or write a list as [a,b]."
     if wrong := re.search(r"Could not (?:override|delete from config\.) '([^']+)'", str(error)):

@@ -33,6 +33,8 @@ def for_hydra(argument: str, *, sweep: bool) -> str:
             f'"{argument}" is not of the form key=value. Put quotes around a value that holds '
             'spaces, as in query="snowy road". --help lists the keys.'
         )
+    if key == "logger.tracking_uri" and re.search(r"://[^/]*:[^/]*@", value):
+        raise InputError("A run records its settings. Put a password in $MLFLOW_TRACKING_URI.")
     if (
         key not in _TEXTS | PATHS | _NAMES
         or not equals

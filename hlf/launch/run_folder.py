@@ -24,7 +24,8 @@ _RESULTS = (
     *("recall_precision.png", "by_concept.png", "plots", "tables", "comparison.json"),
 )
 _BY_PRODUCTS = ("tensorboard", "logger")
-_INCIDENTAL = ("output", "cache", "device", "trust_code", "backbone", "keys", "feature_names")
+_INCIDENTAL = {"output", "cache", "device", "logger", "trust_code", "backbone"}
+_INCIDENTAL |= {"keys", "feature_names"}  # which follow from the rest
 
 
 class _Refusal(InputError):

@@ -66,10 +66,10 @@ class Sum(Rule, name="sum", version=1):
     min_margin: Annotated[float, Ge(0)] = 0.0
 
     def learn(self, held_out: Tensor, task: Task) -> None:
-        merit = self.merit(held_out, task).nan_to_num(0).clamp(min=LEAST_WEIGHT)
-        self.state["weights"] = (merit / merit.sum(0)).contiguous()
+        importance = self.importance(held_out, task).nan_to_num(0).clamp(min=LEAST_WEIGHT)
+        self.state["weights"] = (importance / importance.sum(0)).contiguous()
 
-    def merit(self, held_out: Tensor, task: Task) -> Tensor:
+    def importance(self, held_out: Tensor, task: Task) -> Tensor:
         """``(F, C)`` float64 weights, in any unit."""
         return held_out.new_ones(held_out.shape[1:], dtype=torch.float64)
 
@@ -86,7 +86,7 @@ class Sum(Rule, name="sum", version=1):
 class WeightedSum(Sum, name="weighted_sum", version=1):
     """The 2008 rule: each channel's weight for a concept is its held-out AP there."""
 
-    def merit(self, held_out: Tensor, task: Task) -> Tensor:
+    def importance(self, held_out: Tensor, task: Task) -> Tensor:
         return torch.stack([average_precision(one, task.labels) for one in held_out.unbind(1)])
 
 
@@ -94,8 +94,8 @@ class WeightedSum(Sum, name="weighted_sum", version=1):
 class GlobalSum(WeightedSum, name="global_sum", version=1):
     """Each channel has one weight for all concepts: its held-out mean AP."""
 
-    def merit(self, held_out: Tensor, task: Task) -> Tensor:
-        by_concept = super().merit(held_out, task)
+    def importance(self, held_out: Tensor, task: Task) -> Tensor:
+        by_concept = super().importance(held_out, task)
         return by_concept.nanmean(1, keepdim=True).expand_as(by_concept)
 
 

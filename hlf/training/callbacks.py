@@ -31,8 +31,8 @@ class BestByConcept(Callback):
 
     def on_train_start(self, trainer: Trainer, network: Any) -> None:
         self._averaged, self._best = _copy(network), _copy(network)
-        self._merit = torch.full((len(network.concepts),), -torch.inf, device=network.device)
-        self._waited = torch.zeros_like(self._merit)
+        self._criterion = torch.full((len(network.concepts),), -torch.inf, device=network.device)
+        self._waited = torch.zeros_like(self._criterion)
         self._active, self._validations = self._waited == 0, 0
 
     def on_validation_start(self, trainer: Trainer, network: Any) -> None:
@@ -45,10 +45,10 @@ class BestByConcept(Callback):
     def on_validation_end(self, trainer: Trainer, network: Any) -> None:
         if _is_fitting(trainer):
             _assign(network, self._newest)
-            merit = network.curves["val_ap"] - _LOSS_SHARE * network.curves["val_loss"]
-            merit, self._active = merit.nan_to_num(-1.0), self._waited < self._patience
-            better = self._active & (merit > self._merit)
-            self._merit = merit.where(better, self._merit)
+            criterion = network.curves["val_ap"] - _LOSS_SHARE * network.curves["val_loss"]
+            criterion, self._active = criterion.nan_to_num(-1.0), self._waited < self._patience
+            better = self._active & (criterion > self._criterion)
+            self._criterion = criterion.where(better, self._criterion)
             self._waited = (self._waited + 1).masked_fill(better, 0)
             for best, average in zip(self._best, self._averaged, strict=True):
                 best.copy_(average.where(better[:, None, None], best))

@@ -178,7 +178,9 @@ def data_digest(features: FeatureSet) -> str:
 
 
 def working_size(job: Job, collection: Collection, keys: Keys, split: Split) -> Size:
-    rows = split.train if len(split.train) else np.arange(len(keys))
+    # All of an outer cross-validation's folds must see the same pictures.
+    by_all = job.settings["split"]["folds"] or not len(split.train)
+    rows = np.arange(len(keys)) if by_all else split.train
     files = collection.keyframes["file"].to_numpy()[rows]
     return parse_size(job.settings["frames"]["size"]) or typical_size(files, keys[rows], job.cache)
 

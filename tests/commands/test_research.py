@@ -56,6 +56,8 @@ def test_layers_and_lightnings_settings_take_effect(hlf, table, monkeypatch):
         ("detector.hidden=[8,0]", "detector.hidden=0"),
         ("split.fold=2", "split.folds="),
         ("from=nowhere", "not a training run"),
+        ("+trainer.patience=3", "Leave out the +"),
+        ("logger.tracking_uri=http://me:secret@localhost", "MLFLOW_TRACKING_URI"),
         ("--resolve", "--cfg job"),
     ],
 )

@@ -112,9 +112,9 @@ def test_a_small_gain_moves_the_choice_only_without_caution():
     scores = -torch.arange(40.0)[:, None, None, None].repeat(1, 3, 1, 1)
     scores[0, :, 0, 0] = torch.tensor([-30.5, -20.5, -19.5])
     task = Task(("a",), (torch.arange(40) == 0).to(torch.int8)[:, None], torch.zeros(40).long())
-    assert choose(scores, task, caution=0).item() == 2
-    assert choose(scores, task, caution=0.05).item() == 1
-    assert choose(scores * 0, task, caution=0).item() == 1
+    assert choose(scores, task, margin=0).item() == 2
+    assert choose(scores, task, margin=0.05).item() == 1
+    assert choose(scores * 0, task, margin=0).item() == 1
 
 
 @detectors

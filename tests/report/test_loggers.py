@@ -186,7 +186,7 @@ def test_runs_recorded_without_a_logger_stay_usable(hlf, table):
     hlf(*sweep, "seed=0,1")
     for file in Path("out").glob("*/run.json"):
         record = json.loads(file.read_text())
-        del record["config"]["logger"], record["keys"]["logger._target_"]
+        del record["keys"]["logger._target_"]
         file.write_text(json.dumps(record))
         shutil.rmtree(file.with_name("tensorboard"))
     assert hlf(*sweep, "seed=0,1,2").err.count("finished already") == 2

@@ -92,13 +92,13 @@ class KernelDetector(Detector, ABC):
         strengths: Sequence[float],
         *,
         negatives_per_positive: float | None = None,
-        caution: float = 0.0,
+        margin: float = 0.0,
     ) -> tuple[Tensor, Tensor]:
         """Choose each concept's setting by held-out AP, and refit it on all rows into ``state``.
 
         Args:
             strengths: The values of the subclass's regularisation to try with each gamma.
-            caution: See :func:`choose`.
+            margin: See :func:`choose`.
 
         Returns:
             The ``(N, C)`` held-out scores at the chosen settings, and their ``(C,)`` strengths.
@@ -122,7 +122,7 @@ class KernelDetector(Detector, ABC):
                 scores[some] = expansion(far)
 
         scores = scores.unflatten(1, (len(self.gammas), len(strengths), -1))
-        best = choose(scores, task, caution)
+        best = choose(scores, task, margin)
         chosen = [settings[index] for index in best.tolist()]
         (weight,), (bias,) = self._solve(distances, signs[-1:], chosen, task)
         gamma, strength = points.new_tensor(chosen, dtype=torch.float64).T
@@ -145,10 +145,10 @@ def rough(values: Sequence[float]) -> dict[float, float]:
     return {value: geometric_mean(band) for band in bands for value in band}
 
 
-def choose(scores: Tensor, task: Task, caution: float) -> Tensor:
+def choose(scores: Tensor, task: Task, margin: float) -> Tensor:
     """``(C,)`` flat index of the best setting, from ``(N, G, K, C)`` held-out scores.
 
-    Each step from the grid's middle must gain ``caution / sqrt(positives)`` in AP, since the
+    Each step from the grid's middle must gain ``margin / sqrt(positives)`` in AP, since the
     noise in AP shrinks at that rate. Ties, and concepts with no AP, go to the middle.
     """
     at_once = max(1, _RANKED_AT_ONCE // scores[..., 0].numel())
@@ -156,8 +156,8 @@ def choose(scores: Tensor, task: Task, caution: float) -> Tensor:
     ap = torch.cat([average_precision(s, labels[:, None, None]) for s, labels in parts], dim=-1)
     down, across = ((torch.arange(n, device=ap.device) - (n - 1) / 2).abs() for n in ap.shape[:2])
     positives = (task.labels[task.folds != NEVER_HELD_OUT] == PRESENT).sum(0)
-    toll = (down[:, None] + across)[..., None] * (caution / positives.clamp(min=1).sqrt() + 1e-9)
-    return (ap.nan_to_num() - toll).flatten(0, 1).argmax(0)
+    handicap = (down[:, None] + across)[..., None] * (margin / positives.clamp(min=1).sqrt() + 1e-9)
+    return (ap.nan_to_num() - handicap).flatten(0, 1).argmax(0)
 
 
 def same_rows(masks: Tensor) -> list[list[int]]:

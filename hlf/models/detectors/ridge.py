@@ -23,7 +23,7 @@ from hlf.models.detectors.kernels import (
 )
 from hlf.models.task import Block, Task
 
-_CAUTION = 0.05  # see kernels.choose
+_MARGIN = 0.05  # see kernels.choose
 _CALIBRATED_AT_ONCE = 32  # concepts
 _TOLERANCE = 1e-4  # of the residual, relative to the targets
 _MAX_STEPS = 500
@@ -42,7 +42,7 @@ class KernelRidge(KernelDetector, name="ridge", version=1):
     penalties: Grid[Annotated[float, Interval(ge=1e-3, le=1e4)]] = (0.1, 0.3, 1.0)
 
     def fit(self, blocks: Sequence[Block], task: Task) -> Tensor:
-        held_out, penalties = self._search(blocks, task, self.penalties, caution=_CAUTION)
+        held_out, penalties = self._search(blocks, task, self.penalties, margin=_MARGIN)
         parts = (whole.split(_CALIBRATED_AT_ONCE, 1) for whole in (held_out, task.labels))
         slope, intercept = torch.cat(list(map(platt, *parts)), dim=1)
         self.state["weights"] *= slope[:, None]
@@ -60,16 +60,16 @@ class KernelRidge(KernelDetector, name="ridge", version=1):
         stand_in = rough(self.penalties)
         kinds = [(gamma, stand_in[penalty]) for gamma, penalty in settings]
         for fold in range(len(signs)):
-            for team in _teams(fitted[fold]):
-                rows = fitted[fold, team].any(0).nonzero()[:, 0]
+            for members in _sharing(fitted[fold]):
+                rows = fitted[fold, members].any(0).nonzero()[:, 0]
                 among = (
                     distances
                     if len(rows) == len(distances)
                     else submatrices(distances, rows[None])[0]
                 )
                 kernel = torch.empty_like(among)
-                for gamma, band in {kinds[p] for p in team}:
-                    problems = [p for p in team if kinds[p] == (gamma, band)]
+                for gamma, band in {kinds[p] for p in members}:
+                    problems = [p for p in members if kinds[p] == (gamma, band)]
                     places = fold, rows.new_tensor(problems)[:, None], rows
                     weights[places] = regress(
                         to_kernel(among, gamma, out=kernel),
@@ -80,8 +80,8 @@ class KernelRidge(KernelDetector, name="ridge", version=1):
         return weights, prevalence
 
 
-def _teams(fitted: Tensor) -> Iterator[list[int]]:
-    """Split the problems with ``(P, S)`` masks into teams that share factorisations.
+def _sharing(fitted: Tensor) -> Iterator[list[int]]:
+    """Split the problems with ``(P, S)`` masks into groups that share factorisations.
 
     Problems on few of the rows are cheaper on a small matrix of their own.
     """

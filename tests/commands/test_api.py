@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from PIL import Image
 
 import hlf
+from hlf import component
 from hlf.component import build
 from hlf.data.demo import paint_scene
 from tests.scenes import CONCEPTS, read_metrics
@@ -39,12 +41,24 @@ def test_predictions_follow_the_given_paths_whatever_their_batch_mates(trained, 
         model.predict([paths[0], table])
 
 
-def test_a_version_1_model_gives_its_recorded_scores(device):
-    expected = pd.read_csv(FIXTURE / "expected.csv", index_col="path")
-    for name in ("spyrou", "fused", "handcrafted"):
-        model = hlf.load(FIXTURE / name, device=str(device))
-        scores = model.predict([FIXTURE / path for path in expected.index])
-        np.testing.assert_allclose(scores, expected.filter(like=name), atol=2e-3)
+@pytest.mark.parametrize(
+    "folder", sorted(FIXTURE.parent.glob("model_v*/*/")), ids=lambda f: f"{f.parent.name}-{f.name}"
+)
+def test_a_model_of_any_format_gives_its_recorded_scores(folder, device):
+    expected = pd.read_csv(FIXTURE / "expected.csv", index_col="path").filter(like=folder.name)
+    scores = hlf.load(folder, device=str(device)).predict([FIXTURE / p for p in expected.index])
+    np.testing.assert_allclose(scores, expected, atol=2e-3)
+
+
+def test_a_model_is_refused_by_another_version_of_its_descriptor(trained, monkeypatch):
+    record = json.loads((trained / "model" / "model.json").read_text())
+    assert (record["format_version"], record["versions"]) == (2, {"mpeg7": 1, "rsst": 1})
+    assert "hlf." not in json.dumps(record["system"])
+    monkeypatch.setitem(
+        component._registry, component.registry()["rsst"], component.Registered("rsst", 2)
+    )
+    with pytest.raises(hlf.InputError, match="version 1 of the descriptor rsst"):
+        hlf.load(trained)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from hlf import load
-from tests.scenes import QUICK, SMALL, read_metrics
+from tests.scenes import QUICK, SMALL, read_metrics, start
 
 
 def test_parts_are_chosen_without_describing_again(hlf, table, trained):
@@ -88,7 +88,8 @@ def test_hydras_flags_show_the_config_and_run_nothing(hlf, tmp_path):
     assert yaml.safe_load(hlf("train", "thesaurus.k=7", "--cfg", "job").out)["thesaurus"]["k"] == 7
     shown = hlf("train", "--cfg=job", "--resolve", "-p", "detector").out
     assert yaml.safe_load(shown)["negatives_per_positive"] == 20
-    assert "experiment/spyrou" in hlf("train", "--info", "defaults").out
+    # Hydra prints this through the root logger, which it keeps.
+    assert "experiment/spyrou" in start("train", "--info", "defaults").communicate()[0]
     assert not list(tmp_path.iterdir())
 
 

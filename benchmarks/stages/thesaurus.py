@@ -13,9 +13,8 @@ from torch import Tensor
 from benchmarks.harness import SIZES, Row, Setup, timed
 from hlf.descriptors.base import Frames
 from hlf.descriptors.mpeg7 import Mpeg7
-from hlf.models.encoders.kmeans import cluster_members, faiss_device
 from hlf.models.encoders.scaling import Context, scaled
-from hlf.models.encoders.thesaurus import Thesaurus
+from hlf.models.encoders.thesaurus import Thesaurus, cluster_members, faiss_device
 
 DESCRIBED = 500  # more frames than this are these again, with noise
 _EVERY_POINT = {"min_points_per_centroid": 1, "max_points_per_centroid": 1_000_000}

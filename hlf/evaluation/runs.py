@@ -53,26 +53,22 @@ def write_runs(
         for column, share in zip(scores.T, shares, strict=True)
     ]
     # Scores are whole numbers that fall with rank, as trec_eval 9 rounds real ones into ties.
-    _write_lines(
-        folder / "run.txt",
-        (
-            f"{topic} 0 {shot} {rank} {len(shots) + 1 - rank} {name}\n"
-            for topic, shots in zip(topics, rankings, strict=True)
-            for rank, shot in enumerate(shots, 1)
-        ),
+    run = (
+        f"{topic} 0 {shot} {rank} {len(shots) + 1 - rank} {name}\n"
+        for topic, shots in zip(topics, rankings, strict=True)
+        for rank, shot in enumerate(shots, 1)
     )
+    _write_lines(folder / "run.txt", run)
     write_text(folder / "run.xml", _submission(dict(zip(features, rankings, strict=True)), name))
     write_csv(folder / "topics.csv", pd.DataFrame({"topic": topics, "concept": list(concepts)}))
     if labels is not None:
-        _write_lines(
-            folder / "qrels.txt",
-            (
-                f"{topic} 0 {shot} {label}\n"  # hlf's three labels have the values of NIST's
-                for topic, column in zip(topics, labels.T, strict=True)
-                if (column != UNJUDGED).any()
-                for shot, label in zip(ids, column.tolist(), strict=True)
-            ),
+        qrels = (
+            f"{topic} 0 {shot} {label}\n"  # hlf's three labels have the values of NIST's
+            for topic, column in zip(topics, labels.T, strict=True)
+            if (column != UNJUDGED).any()
+            for shot, label in zip(ids, column.tolist(), strict=True)
         )
+        _write_lines(folder / "qrels.txt", qrels)
 
 
 def feature_numbers(concepts: Sequence[str], numbers: Mapping[str, int] | None) -> list[int]:

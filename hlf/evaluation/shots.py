@@ -60,14 +60,10 @@ def shot_ids(collection: Collection) -> list[str]:
         (f"{video}/{shot}" if video and uses[shot] > 1 else shot) if shot else path
         for path, video, shot in zip(paths, videos, shots, strict=True)
     ]
-    seen: dict[str, int] = {}
-    ids = []
+    seen, ids = Counter[str](), []
     for name in names:
-        seen[name] = number = seen.get(name, 0) + 1
+        seen[name] = number = seen[name] + 1
+        escaped = _UNSAFE.sub(lambda match: quote(os.fsencode(match[0]), safe=""), name)
         # No escape starts with "%~", so a numbered name cannot be another row's.
-        ids.append(_UNSAFE.sub(_escape, name) + (f"%~{number}" if number > 1 or not name else ""))
+        ids.append(escaped + (f"%~{number}" if number > 1 or not name else ""))
     return ids
-
-
-def _escape(match: re.Match[str]) -> str:
-    return quote(os.fsencode(match[0]), safe="")

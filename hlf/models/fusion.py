@@ -39,16 +39,12 @@ class Rule(Fusion):
     """A fusion that treats each row alone."""
 
     def fit(self, held_out: Tensor, task: Task) -> Tensor:
-        self.learn(held_out, task)
         return self(held_out).masked_fill(_no_input(held_out), torch.nan)
 
     def forward(self, scores: Tensor) -> Tensor:
         rows = max(1, SCORES_AT_ONCE // scores.shape[1:].numel())
         joined = torch.cat([self.join(part) for part in scores.split(rows)])
         return joined.masked_fill_(_no_input(scores), 0).clamp_(0, 1)
-
-    def learn(self, held_out: Tensor, task: Task) -> None:
-        """Fill ``state``, in rules that have something to learn."""
 
     @abstractmethod
     def join(self, scores: Tensor) -> Tensor:
@@ -65,9 +61,10 @@ class Sum(Rule, name="sum", version=1):
 
     min_margin: Annotated[float, Ge(0)] = 0.0
 
-    def learn(self, held_out: Tensor, task: Task) -> None:
+    def fit(self, held_out: Tensor, task: Task) -> Tensor:
         importance = self.importance(held_out, task).nan_to_num(0).clamp(min=LEAST_WEIGHT)
         self.state["weights"] = (importance / importance.sum(0)).contiguous()
+        return super().fit(held_out, task)
 
     def importance(self, held_out: Tensor, task: Task) -> Tensor:
         """``(F, C)`` float64 weights, in any unit."""

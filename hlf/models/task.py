@@ -1,21 +1,46 @@
 """The contract between channels, detectors and fusion rules."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 import torch
 import xxhash
-from torch import Tensor
+from torch import Tensor, nn
 
 from hlf.collection import ABSENT, PRESENT
+from hlf.component import Component
 from hlf.descriptors.base import Distance
-from hlf.models.learner import Learner
 from hlf.observer import SILENT, Observer
 
 NEVER_HELD_OUT = -1
+
+
+class Learner(Component, nn.Module):
+    """A module whose dataclass fields are its settings, and whose buffers are what it learned."""
+
+    def __new__(cls, *_: Any, **__: Any) -> Self:
+        learner = super().__new__(cls)
+        nn.Module.__init__(learner)  # before the dataclass assigns any submodule
+        return learner
+
+    @property
+    def state(self) -> dict[str, Tensor]:
+        return self._buffers  # type: ignore[return-value]
+
+    @state.setter
+    def state(self, tensors: dict[str, Tensor]) -> None:
+        self._buffers = dict(tensors)
+
+    def restored(self) -> None:
+        """Make the submodules that ``state`` calls for, so that they can be loaded too."""
+
+    def _load_from_state_dict(self, tensors: Mapping[str, Tensor], prefix: str, *_: Any) -> None:
+        # The shapes depend on the training data, so there is nothing to copy into.
+        own = {key[len(prefix) :]: v for key, v in tensors.items() if key.startswith(prefix)}
+        self.state = {name: value for name, value in own.items() if "." not in name}
+        self.restored()
 
 
 @dataclass(frozen=True)

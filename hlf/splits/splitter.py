@@ -56,7 +56,8 @@ class Splitter:
     def __call__(self, collection: Collection, keys: NDArray[Any], copies: NDArray[Any]) -> Split:
         """Split rows that have these content ``keys``; equal ``copies`` are the same picture."""
         table = collection.keyframes
-        order = np.lexsort((*collection.labels.T, _ranks(table["path"].to_numpy()), keys))
+        path_ranks = np.unique(table["path"].to_numpy(), return_inverse=True)[1]
+        order = np.lexsort((*collection.labels.T, path_ranks, keys))
         paths, videos, shots, given = table[["path", "video", "shot", "split"]].to_numpy()[order].T
         pictures = linked_groups([copies[order]])
         footage, shared = shared_frames(videos, pictures)
@@ -190,10 +191,6 @@ def _why_one_fold(examples: Collection, split: Split, kind: str) -> str:
 
 def _even(parts: int) -> list[float]:
     return [1 / parts] * parts
-
-
-def _ranks(texts: NDArray[Any]) -> NDArray[np.intp]:
-    return np.unique(texts, return_inverse=True)[1]
 
 
 def _leaks(side: NDArray[Any], same: Groups, names: NDArray[Any], what: str) -> tuple[str, ...]:

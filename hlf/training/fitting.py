@@ -2,19 +2,26 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
+from PIL import Image
 from safetensors.torch import load, save
 from torch import Tensor
 
 from hlf.collection import PRESENT
+from hlf.descriptors.words import Words
 from hlf.digests import digest
 from hlf.extraction.cache.results import computed_once
 from hlf.extraction.dataset import FeatureSet
-from hlf.models.channel import Feature, Memo
-from hlf.models.system import System
+from hlf.extraction.pictures import Preview, RegionMap, decoded, encoded
+from hlf.models.encoders.thesaurus import Thesaurus
+from hlf.models.system import Feature, Memo, RegionCutout, System
 from hlf.models.task import Task
 from hlf.training.exposure import remember
-from hlf.training.region_types import cut_out_types
+
+_MOST_PICTURES = 200
+_SIDE = 128
+_BACKDROP = (128, 128, 128)
 
 
 def fit_system(system: System, training: FeatureSet, task: Task) -> Tensor:
@@ -23,7 +30,7 @@ def fit_system(system: System, training: FeatureSet, task: Task) -> Tensor:
     held_out = system.fit(training.__getitem__, task, relevant_keyframes(training), memo)
     system.size = training.store.size
     system.state.update(remember(training))
-    pictured = (cut_out_types(feature, training) for feature in system.features)
+    pictured = (_cut_out_types(feature, training) for feature in system.features)
     system.region_types = next(filter(None, pictured), [])
     return held_out
 
@@ -48,3 +55,38 @@ def encoder_cache(training: FeatureSet, task: Task) -> Memo:
         feature.encoder.to(store.device)
 
     return memo
+
+
+def _cut_out_types(feature: Feature, training: FeatureSet) -> list[RegionCutout]:
+    """Pictures of a fitted feature's region types, evenly thinned out if there are very many."""
+    descriptor, thesaurus = feature.descriptor, feature.encoder
+    segmentation = None if isinstance(descriptor, Words) else descriptor.regions()
+    if segmentation is None or not isinstance(thesaurus, Thesaurus):
+        return []
+    origins = thesaurus.state["origins"].cpu().numpy()
+    numbers = np.arange(0, len(origins), -(-len(origins) // _MOST_PICTURES))
+    sources = training.take(origins[numbers, 0])
+    return [
+        RegionCutout(f"{number + 1}", path, label, *_cut_out(preview, region_map, label))
+        for number, label, path, preview, region_map in zip(
+            numbers.tolist(),
+            origins[numbers, 1].tolist(),
+            sources.collection.keyframes["path"],
+            sources.files(Preview()),
+            sources.files(RegionMap(segmentation)),
+            strict=True,
+        )
+    ]
+
+
+def _cut_out(preview: bytes, region_map: bytes, label: int) -> tuple[bytes, bytes]:
+    picture = decoded(preview)
+    inside = Image.fromarray(np.asarray(decoded(region_map)) == label)
+    mask = inside.resize(picture.size, Image.Resampling.NEAREST)
+    alone = Image.composite(picture, Image.new("RGB", picture.size, _BACKDROP), mask)
+    box = mask.getbbox()
+    alone = alone.crop(box)
+    alone.thumbnail((_SIDE, _SIDE))
+    mask = mask.crop(box).resize(alone.size, Image.Resampling.NEAREST)
+    levels = Image.fromarray(np.asarray(mask).astype(bool).astype(np.uint8))
+    return encoded(alone, "JPEG", quality=85), encoded(levels, "PNG")

@@ -97,7 +97,10 @@ class Preparation:
         require_room(job.overrides, self._splitter, collection)
         split = self._splitter(collection, keys, keys)
         require_learnable(collection, self._columns, split)
-        _require_enough_regions(system, len(split.train))
+        for feature in system.features:
+            regions = isinstance(feature.descriptor, Descriptor) and feature.descriptor.regions()
+            if isinstance(feature.encoder, Thesaurus) and isinstance(regions, Rsst):
+                feature.encoder.require_enough(len(split.train) * regions.count)
         size = working_size(job, collection, keys, split)
         self._features = FeatureSet.of(collection, size, job.cache, device, job.observer, keys)
 
@@ -183,10 +186,3 @@ def working_size(job: Job, collection: Collection, keys: Keys, split: Split) -> 
     rows = np.arange(len(keys)) if by_all else split.train
     files = collection.keyframes["file"].to_numpy()[rows]
     return parse_size(job.settings["frames"]["size"]) or typical_size(files, keys[rows], job.cache)
-
-
-def _require_enough_regions(system: System, keyframes: int) -> None:
-    for feature in system.features:
-        regions = isinstance(feature.descriptor, Descriptor) and feature.descriptor.regions()
-        if isinstance(feature.encoder, Thesaurus) and isinstance(regions, Rsst):
-            feature.encoder.require_enough(keyframes * regions.count)

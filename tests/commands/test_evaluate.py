@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from hlf.commands import paper
-from hlf.models.channel import Channel
+from hlf.models.system import Channel
 from tests.scenes import CONCEPTS, QUICK, SMALL, read_metrics, write_scenes
 
 

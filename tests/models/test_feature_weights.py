@@ -3,8 +3,8 @@ import torch
 
 from hlf.descriptors.texture import TextureMoments
 from hlf.errors import InputError
-from hlf.models.channel import Feature
 from hlf.models.detectors.distances import Space
+from hlf.models.system import Feature
 from hlf.models.task import Block
 
 

@@ -12,9 +12,8 @@ from sklearn.metrics import roc_auc_score
 from hlf.component import build
 from hlf.errors import InputError
 from hlf.models.detectors.distances import Space
-from hlf.models.detectors.kernels import choose, submatrices
+from hlf.models.detectors.kernels import capped_rows, choose, submatrices
 from hlf.models.detectors.ridge import KernelRidge
-from hlf.models.detectors.support import capped_rows
 from hlf.models.detectors.svm import Svm
 from hlf.models.task import NEVER_HELD_OUT, Block, Task
 from hlf.observer import Observer

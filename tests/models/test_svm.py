@@ -5,7 +5,6 @@ import pytest
 from sklearn.metrics import average_precision_score
 from sklearn.svm import SVC
 
-from hlf.models.detectors import svm_solver
 from hlf.models.detectors.svm import Svm
 from tests.models.test_kernels import problem, reference_distances
 
@@ -51,7 +50,7 @@ def test_only_support_vectors_are_kept(device):
 
 
 def test_stopping_short_is_reported(monkeypatch):
-    monkeypatch.setattr(svm_solver, "MAX_STEPS", 10)
+    monkeypatch.setattr("hlf.models.detectors.svm.MAX_STEPS", 10)
     blocks, task = problem()
     Svm(costs=100, gammas=0.1).fit(blocks, task)
     assert "6 of 6 SVMs stopped short" in task.observer.notes[0]

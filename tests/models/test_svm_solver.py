@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.svm import SVC
 
-from hlf.models.detectors import svm_solver
-from hlf.models.detectors.svm_solver import solve
+from hlf.models.detectors.svm import solve
 from tests.models.test_kernels import own_distances, problem
 
 
@@ -33,7 +32,7 @@ def assert_agrees(distances, bounds, gammas):
 
 @pytest.mark.parametrize("panel", [150, 1000])
 def test_a_mixed_batch_agrees_with_libsvm(panel, device, monkeypatch):
-    monkeypatch.setattr(svm_solver, "_CPU_PANEL", panel)
+    monkeypatch.setattr("hlf.models.detectors.svm._CPU_PANEL", panel)
     blocks, task = problem(400, device)
     signs, row = task.labels.T * 2.0 - 1, torch.arange(400, device=device)
     cases = [
@@ -64,7 +63,7 @@ def test_a_problem_with_one_class_scores_that_class(device):
 
 @pytest.mark.parametrize("panel", [256, 1000])
 def test_a_nearly_singular_kernel_with_a_high_cost_stays_accurate(panel, device, monkeypatch):
-    monkeypatch.setattr(svm_solver, "_CPU_PANEL", panel)
+    monkeypatch.setattr("hlf.models.detectors.svm._CPU_PANEL", panel)
     blocks, task = problem(700, device)
     distances, bounds = own_distances(blocks[1:]), 100 * (task.labels[:, 0] * 2.0 - 1)
     weights, biases, _ = solve(distances, bounds[None], [(0.1, 100.0)])

@@ -12,9 +12,14 @@ from scipy.spatial.distance import cdist
 
 from hlf.descriptors.base import Descriptor
 from hlf.errors import InputError
-from hlf.models.encoders.kmeans import cluster_members, faiss_device
 from hlf.models.encoders.scaling import Context, fit_scaling
-from hlf.models.encoders.thesaurus import Thesaurus, model_vectors, sample_regions
+from hlf.models.encoders.thesaurus import (
+    Thesaurus,
+    cluster_members,
+    faiss_device,
+    model_vectors,
+    sample_regions,
+)
 
 CPU = torch.device("cpu")
 
@@ -98,14 +103,15 @@ def test_more_types_than_regions_is_refused():
 def test_on_macos_faiss_runs_in_another_process_with_the_same_result():
     code = """
 import sys, torch
-from hlf.models.encoders import kmeans
+from hlf.models.encoders import thesaurus
 points, cpu = torch.rand(500, 8, generator=torch.Generator().manual_seed(0)), torch.device("cpu")
 def members():
-    return kmeans.cluster_members(points, 9, iterations=5, seed=1, device=kmeans.faiss_device(cpu))
-kmeans._APART = True
+    device = thesaurus.faiss_device(cpu)
+    return thesaurus.cluster_members(points, 9, iterations=5, seed=1, device=device)
+thesaurus._APART = True
 apart = members()
 assert "faiss" not in sys.modules
-kmeans._APART = False
+thesaurus._APART = False
 assert len(apart) == 9 and torch.equal(apart, members())
 """
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,9 +1,8 @@
 """Distances between keyframes over all of a channel's blocks, scaled to a training mean of 1."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -30,7 +29,7 @@ class Space:
     l2_width: int
 
     @classmethod
-    def fit(cls, blocks: Sequence[Block]) -> Space:
+    def fit(cls, blocks: Sequence[Block]) -> Self:
         blocks = _l2_first(blocks)
         means = torch.stack([_mean_distance(block) for block in blocks])
         varies = means > torch.finfo(means.dtype).tiny

@@ -1,7 +1,5 @@
 """Kernel ridge regression on all judged rows, with scores calibrated to logits."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
@@ -13,14 +11,7 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from hlf.collection import ABSENT, PRESENT
-from hlf.models.detectors.kernels import (
-    Grid,
-    KernelDetector,
-    rough,
-    same_rows,
-    submatrices,
-    to_kernel,
-)
+from hlf.models.detectors.kernels import Grid, KernelDetector, same_rows, submatrices, to_kernel
 from hlf.models.task import Block, Task
 
 _MARGIN = 0.05  # see kernels.choose
@@ -42,31 +33,26 @@ class KernelRidge(KernelDetector, name="ridge", version=1):
     penalties: Grid[Annotated[float, Interval(ge=1e-3, le=1e4)]] = (0.1, 0.3, 1.0)
 
     def fit(self, blocks: Sequence[Block], task: Task) -> Tensor:
-        held_out, penalties = self._search(blocks, task, self.penalties, margin=_MARGIN)
+        held_out = self._search(blocks, task, "penalty", self.penalties, margin=_MARGIN)
         parts = (whole.split(_CALIBRATED_AT_ONCE, 1) for whole in (held_out, task.labels))
         slope, intercept = torch.cat(list(map(platt, *parts)), dim=1)
         self.state["weights"] *= slope[:, None]
         self.state["bias"] = self.state["bias"] * slope + intercept
-        self.state["penalty"] = penalties
         return held_out * slope + intercept
 
     def _solve(
-        self, distances: Tensor, signs: Tensor, settings: Sequence[tuple[float, float]], task: Task
+        self, distances: Tensor, signs: Tensor, settings: Sequence[tuple[float, ...]], task: Task
     ) -> tuple[Tensor, Tensor]:
         fitted = signs != 0
         prevalence = (signs > 0).sum(2) / fitted.sum(2).clamp(min=1)
         targets = (signs.clamp(min=0) - prevalence[..., None]) * fitted
         weights = torch.zeros_like(signs)
-        stand_in = rough(self.penalties)
-        kinds = [(gamma, stand_in[penalty]) for gamma, penalty in settings]
+        kinds = [(gamma, rough) for gamma, _, rough in settings]
         for fold in range(len(signs)):
             for members in _sharing(fitted[fold]):
                 rows = fitted[fold, members].any(0).nonzero()[:, 0]
-                among = (
-                    distances
-                    if len(rows) == len(distances)
-                    else submatrices(distances, rows[None])[0]
-                )
+                is_whole = len(rows) == len(distances)
+                among = distances if is_whole else submatrices(distances, rows[None])[0]
                 kernel = torch.empty_like(among)
                 for gamma, band in {kinds[p] for p in members}:
                     problems = [p for p in members if kinds[p] == (gamma, band)]

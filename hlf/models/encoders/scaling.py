@@ -1,7 +1,6 @@
 """Encoders turn a descriptor's values into a detector's input."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,12 +9,10 @@ from torch import Tensor
 
 from hlf.descriptors.base import Descriptor
 from hlf.errors import InputError
-from hlf.models.learner import Learner
+from hlf.models.task import Learner
 from hlf.observer import SILENT, Observer
 
 ScalingMode = Literal["none", "part", "value"]
-
-_VALUES_PER_CHUNK = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -94,8 +91,3 @@ def fit_scaling(vectors: Tensor, mode: ScalingMode, parts: list[int]) -> dict[st
 def scaled(values: Tensor, state: dict[str, Tensor]) -> Tensor:
     center = state["center"]
     return (values.to(center.device) - center).float().mul_(state["scale"])
-
-
-def chunks(values: Tensor, width: int) -> Iterator[Tensor]:
-    """Cut ``(N, S, D)`` sets so that ``width`` values for each member stay a bounded number."""
-    yield from values.split(max(1, _VALUES_PER_CHUNK // (values.shape[1] * width)))

@@ -1,24 +1,27 @@
 """The region thesaurus and model vectors of Spyrou, Tolias and Avrithis, sections 3 and 4."""
 
+import subprocess
+import sys
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from hlf.component import Count, Positive
 from hlf.errors import InputError
-from hlf.models.encoders.kmeans import cluster_members, faiss_device
-from hlf.models.encoders.scaling import (
-    Context,
-    Encoder,
-    ScalingMode,
-    chunks,
-    fit_scaling,
-    scaled,
-)
+from hlf.models.encoders import clustering
+from hlf.models.encoders.scaling import Context, Encoder, ScalingMode, fit_scaling, scaled
 
 _REGIONS_PER_TYPE = 40  # about the fewest that FAISS advises
+_VALUES_PER_CHUNK = 1 << 22
+# On macOS FAISS and PyTorch each bring an OpenMP runtime, and the two crash one process.
+_APART = sys.platform == "darwin"
 
 
 @dataclass(kw_only=True, eq=False)
@@ -73,7 +76,8 @@ class Thesaurus(Encoder, name="thesaurus", version=1):
         )
 
     def forward(self, values: Tensor) -> Tensor:
-        parts = map(self._compared, chunks(values, max(self.k, values.shape[2])))
+        per_keyframe = values.shape[1] * max(self.k, values.shape[2])
+        parts = map(self._compared, values.split(max(1, _VALUES_PER_CHUNK // per_keyframe)))
         distances = torch.cat([model_vectors(part, self.state["types"]) for part in parts])
         if self.reach is None:
             return distances
@@ -129,3 +133,56 @@ def model_vectors(sets: Tensor, types: Tensor) -> Tensor:
     nearest = sets[row, squared[row, :, kind].argmin(1)]
     least[row, kind] = (nearest - types[kind]).square().sum(1)
     return least.sqrt_().nan_to_num_(nan=torch.nan, posinf=torch.nan)
+
+
+def faiss_device(device: torch.device) -> torch.device:
+    """The job's GPU if this build of FAISS can use it, else the CPU."""
+    if device.type == "cuda":
+        import faiss
+
+        if (device.index or 0) < faiss.get_num_gpus():
+            return device
+    return torch.device("cpu")
+
+
+def cluster_members(
+    vectors: Tensor, k: int, *, iterations: int, seed: int, device: torch.device
+) -> Tensor:
+    """Cluster ``(N, D)`` vectors, and give the row nearest to each cluster's centroid.
+
+    Returns:
+        ``(k,)`` rows of distinct vectors, or fewer if there are not that many.
+    """
+    points = vectors.cpu().contiguous().numpy()
+    # Flat regions repeat a lot, and copies among the starting points would leave clusters empty.
+    rows, copies = _distinct(points)
+    if len(rows) <= k:
+        return torch.from_numpy(rows)
+    points = points[rows] if len(rows) < len(points) else points
+    problem = points, copies.astype(np.float32), k, iterations, seed
+    gpu = (device.index or 0) if device.type == "cuda" else None
+    distance, cluster = _apart(*problem) if _APART else clustering.nearest_centroids(*problem, gpu)
+    nearest_first = np.argsort(distance, kind="stable")
+    members = nearest_first[np.unique(cluster[nearest_first], return_index=True)[1]]
+    # A cluster that emptied in the last step goes to the worst served point.
+    spare = nearest_first[~np.isin(nearest_first, members)][::-1][: k - len(members)]
+    return torch.from_numpy(rows[np.concatenate([members, spare])])
+
+
+def _apart(points: NDArray[Any], weights: NDArray[Any], *numbers: int) -> tuple[Any, Any]:
+    """Not through multiprocessing, whose child would import the user's script, and so PyTorch."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder, "given.npz"), points=points, weights=weights)
+        command = [sys.executable, "-P", clustering.__file__, folder, *map(str, numbers)]
+        subprocess.run(command, check=True)
+        with np.load(Path(folder, "found.npz")) as found:
+            return found["arr_0"], found["arr_1"]
+
+
+def _distinct(points: NDArray[np.float32]) -> tuple[NDArray[np.intp], NDArray[Any]]:
+    """The first row of each distinct vector, in order, and how often that vector occurs."""
+    factors = np.random.default_rng(0).integers(2**63, size=points.shape[1], dtype=np.uint64)
+    hashes = np.einsum("nd,d->n", points.view(np.uint32), 2 * factors + 1)
+    _, rows, copies = np.unique(hashes, return_index=True, return_counts=True)
+    order = np.argsort(rows)
+    return rows[order], copies[order]

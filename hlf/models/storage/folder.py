@@ -9,19 +9,38 @@ from typing import Any
 import torch
 import xxhash
 from safetensors.torch import load, save
+from torch import Tensor
 
-from hlf.component import build, registered, with_setting
+from hlf.component import Spec, build, registered, rewritten, with_setting
 from hlf.digests import digest
 from hlf.errors import InputError
 from hlf.extraction.cache.shards import bytes_to_rows, rows_to_bytes
 from hlf.files import replacing, write_json
-from hlf.models.storage.format1 import migrated
 from hlf.models.storage.pretrained import found_again, portable
 from hlf.models.system import RegionCutout, System
 
 FORMAT_VERSION = 2
 MODEL_FILE = "model.json"
 _WEIGHTS = re.compile(r"weights-([0-9a-f]{16})\.safetensors")
+# Format 1's names. Those of the other parts are their classes', in snake case.
+_RENAMED = {
+    "ColorHistogram": "colour_histogram",
+    "ColorMoments": "colour_moments",
+    "WaveletTexture": "wavelet",
+    "ImageTextEmbedding": "image_text",
+    "KernelRidge": "ridge",
+    "RelativeTermFrequency": "term_frequency",
+}
+_SHARED_STEPS = ("grey", "gradient", "palette", "colors", "cells")  # these have no settings
+_KEYS = {
+    r"^fusion\.((?:rule\.)*)state/(\d+)/0/": r"fusion.\1copies.\2.state/",
+    r"\.features\.(\d+)\.": r".feature.\1.",
+    r"state/first$": "perceptrons.weights.0",
+    r"state/first_bias$": "perceptrons.biases.0",
+    r"state/second$": "perceptrons.weights.1",
+    r"state/second_bias$": "perceptrons.biases.1",
+    r"state/": "",
+}
 
 
 def save_system(system: System, folder: Path) -> None:
@@ -75,7 +94,7 @@ def load_system(
         )
     spec, tensors = record["system"], load(content)
     if record["format_version"] == 1:
-        spec, tensors = migrated(spec, tensors)
+        spec, tensors = _migrated(spec, tensors)
     spec = with_setting(spec, "weights", lambda w: found_again(w, record["resources"], backbone))
     system: System = build(spec, trust_code=trust_code)
     for part, here in _versions(system).items():
@@ -142,3 +161,27 @@ def _damaged(folder: Path, cause: str) -> InputError:
     return InputError(
         f"The model in {folder} is damaged: {cause}. Copy the whole folder again, or train again."
     )
+
+
+def _migrated(system: Spec, tensors: dict[str, Tensor]) -> tuple[Spec, dict[str, Tensor]]:
+    """A model of format 1, which names its parts by module paths, in the present format."""
+    renamed, channels = {}, list(system["channels"])
+    for key, value in tensors.items():
+        if own := re.match(r"channels\.(.+)\.(?=detector\.|features\.\d)", key):
+            key = f"channel.{channels.index(own[1])}.{key[own.end() :]}"
+        for old, new in _KEYS.items():
+            key = re.sub(old, new, key)
+        renamed[key] = value
+        if key.endswith("perceptrons.weights.0"):
+            networks = value.new_tensor(value.shape[:2]).long()
+            renamed[key.replace("perceptrons.weights.0", "networks")] = networks
+    return rewritten(system, _named), renamed
+
+
+def _named(part: Spec) -> Any:
+    if not part["_target_"].startswith("hlf."):
+        return part
+    kind = part["_target_"].rpartition(".")[2]
+    settings = {key: v for key, v in part.items() if key not in ("_target_", *_SHARED_STEPS)}
+    name = _RENAMED.get(kind) or re.sub(r"\B(?=[A-Z])", "_", kind).lower()
+    return settings if kind == "Schedule" else {"_target_": name, **settings}

@@ -23,7 +23,7 @@ _QUIET = {
 _SET_BY = {
     **dict.fromkeys(("accelerator", "devices", "strategy", "num_nodes", "plugins"), "device="),
     "logger": "logger=",
-    **dict.fromkeys(("callbacks", "barebones"), "hlf.ConceptMLP in a Trainer of your own"),
+    **dict.fromkeys(("callbacks", "barebones", "enable_checkpointing"), "a Trainer of your own"),
 }
 
 
@@ -52,10 +52,12 @@ def fit(
                 plugins=[LightningEnvironment()],  # under Slurm it would look for other ranks
                 **{**_QUIET, **options},
             )
-        except (MisconfigurationException, ValueError, TypeError) as error:
-            raise InputError(f"Lightning refuses a trainer setting: {first_line(error)}") from error
-        try:
             trainer.fit(network, data)
+            print(trainer.profiler.summary(), end="")  # type: ignore[attr-defined]
+        except (MisconfigurationException, ValueError, TypeError) as error:
+            if options.keys() == {"max_epochs"}:  # then it is no fault of the user's
+                raise
+            raise InputError(f"Lightning refuses a trainer setting: {first_line(error)}") from error
         except SystemExit as stop:
             # Lightning exits on both signals: with status 0 on SIGTERM, and deaf after a Ctrl-C.
             if trainer.received_sigterm:

@@ -52,6 +52,7 @@ def test_layers_and_lightnings_settings_take_effect(hlf, table, monkeypatch):
         ("+trainer.min_step=3", '"min_steps"'),
         ("+trainer.devices=2", "Use device="),
         ("trainer.precision=half", "Lightning refuses"),
+        ("+trainer.val_check_interval=500", "Lightning refuses"),
         ("trainer.batch_size=0", "trainer.batch_size=0 must be greater than 0"),
         ("detector.hidden=[8,0]", "detector.hidden=0"),
         ("split.fold=2", "split.folds="),

@@ -134,6 +134,7 @@ def test_a_saved_detector_scores_alike_in_any_batch(kind, device):
     detector.fit(blocks, task)
     loaded = build(detector.spec())
     loaded.state = load(save({name: value.cpu() for name, value in detector.state.items()}))
+    loaded.to(device)
     queries, truth = problem(100, device, seed=1)
     scores = detector(queries)
     assert roc_auc_score(truth.labels.cpu(), scores.cpu()) > 0.9

@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hlf.collection import UNJUDGED, Collection
+from hlf.collection import PLACE_COLUMNS, UNJUDGED, Collection
 from hlf.errors import InputError
 from hlf.evaluation.shots import by_shot
 from hlf.evaluation.significance import compare
 from hlf.files import unguard_cell, user_path, write_json
 from hlf.launch.job import Job
 from hlf.report.terminal import print_table
-from hlf.results.outputs import PLACE_COLUMNS
 from hlf.text import caseless
 
 _SIGNIFICANCE = 0.05
@@ -38,14 +37,9 @@ def run(job: Job) -> None:
         )
     videos = shots.keyframes["video"].to_numpy()
     groups = np.where(videos == "", -1 - np.arange(len(videos)), pd.factorize(videos)[0])
+    scores, resamples = (scores_a[:, columns], scores_b[:, matching]), job.settings["resamples"]
     outcome = compare(
-        scores_a[:, columns],
-        scores_b[:, matching],
-        shots.labels,
-        shots.concepts,
-        groups,
-        resamples=job.settings["resamples"],
-        seed=job.seed,
+        *scores, shots.labels, shots.concepts, groups, resamples=resamples, seed=job.seed
     )
     with folder.opened():
         write_json(job.output / "comparison.json", {"a": names[0], "b": names[1], **outcome})

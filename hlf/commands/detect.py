@@ -17,7 +17,6 @@ from hlf.launch.job import Job
 from hlf.launch.run_folder import RunFolder
 from hlf.models.storage.folder import load_system, model_checksum
 from hlf.models.system import System
-from hlf.report.results import Results
 from hlf.report.terminal import print_table
 from hlf.results.outputs import check_ranking, results_of, write_findings
 from hlf.results.scoring import score
@@ -36,18 +35,24 @@ def run(job: Job) -> None:
         title = ", ".join(listed(job.settings["input"]))
         results = results_of(title, features, confidences[:, system.columns_of(concepts)], system)
         write_findings(job, results, system)
-    _print_counts(results)
-    job.observer.note(f"Open {job.output / 'report.html'} to see them.")
+    scores = results.scores
+    table = {
+        "concept": results.shots.concepts,
+        "found": (scores >= results.thresholds).sum(0),
+        "threshold": results.thresholds,
+        "highest": scores.max(0),
+        "best shot": [place(results.shots, row) for row in scores.argmax(0)],
+    }
+    print_table(pd.DataFrame(table, dtype=object), f"{len(scores):,} shots and images")
+    job.note(f"Open {job.output / 'report.html'} to see them.")
 
 
 def open_model(job: Job) -> tuple[System, RunFolder]:
     """The job's model, and an output folder that knows the model by its content."""
     if (model := job.path("model")) is None:
         raise InputError("model= is required, such as model=runs/NAME/model.")
-    trust_code = job.settings["trust_code"]
-    system = load_system(
-        model, job.device, trust_code=trust_code, backbone=job.settings["backbone"]
-    )
+    options = {key: job.settings[key] for key in ("trust_code", "backbone")}
+    system = load_system(model, job.device, **options)
     return system, job.run_folder(model=model_checksum(model))
 
 
@@ -60,18 +65,10 @@ def described_input(
     job: Job, concepts: Sequence[str], size: Size, descriptors: list[Descriptor], text: bool = False
 ) -> FeatureSet:
     """The readable keyframes of ``input``, with nothing judged for these concepts."""
-    collection = media_keyframes(
-        listed(job.settings["input"]),
-        job.cache,
-        job.observer,
-        reference=job.path("reference"),
-        text=text,
-    )
-    for note in collection.notes:
-        job.observer.note(note)
-    features = FeatureSet.of(
-        collection.unjudged(concepts), size, job.cache, job.device, job.observer
-    )
+    inputs, reference = listed(job.settings["input"]), job.path("reference")
+    found = media_keyframes(inputs, job.cache, job.observer, reference=reference, text=text)
+    job.note(*found.notes)
+    features = FeatureSet.of(found.unjudged(concepts), size, job.cache, job.device, job.observer)
     return describe(features, descriptors, job.observer)
 
 
@@ -82,15 +79,3 @@ def place(shots: Collection, row: int) -> str:
         return path
     minutes, seconds = divmod(int(start_s), 60)
     return f"{path} at {minutes // 60}:{minutes % 60:02}:{seconds:02}"
-
-
-def _print_counts(results: Results) -> None:
-    scores = results.scores
-    table = {
-        "concept": results.shots.concepts,
-        "found": (scores >= results.thresholds).sum(0),
-        "threshold": results.thresholds,
-        "highest": scores.max(0),
-        "best shot": [place(results.shots, row) for row in scores.argmax(0)],
-    }
-    print_table(pd.DataFrame(table, dtype=object), f"{len(scores):,} shots and images")

@@ -17,15 +17,8 @@ from hlf.launch.job import Job
 from hlf.launch.overrides import key_of, readable
 from hlf.models.storage.folder import model_checksum
 from hlf.models.system import System
-from hlf.results.assessment import (
-    assess,
-    picked_note,
-    show_metrics,
-    write_assessment,
-    write_metrics,
-)
+from hlf.results.assessment import assess, picked_note, show_metrics, write_metrics
 from hlf.results.outputs import check_ranking, write_page
-from hlf.results.skipped import write_skipped
 from hlf.splits.duplicates import shared_frames
 from hlf.splits.near_copies import is_blank
 from hlf.splits.splitter import losses, require_negatives
@@ -70,8 +63,7 @@ def _score_run(job: Job) -> None:
     folder = job.run_folder()
     run_file, qrels = (Path(str(job.path(key))) for key in ("run", "qrels"))
     scores = score_run(run_file, qrels, job.settings["ranking"]["run_length"])
-    for note in scores.notes:
-        job.observer.note(note)
+    job.note(*scores.notes)
     with folder.opened(inputs(job), swept=job.swept):
         write_metrics(job.output, scores.metrics, scores.curves)
 
@@ -87,8 +79,7 @@ def _score_model(job: Job) -> None:
         filmed, named = seen_videos(system.state, features)
         shared = _shared(features, seen) & ~filmed & ~named
         notes = shared_note(features.collection, np.flatnonzero(shared))
-        for note in notes:
-            job.observer.note(note)
+        job.note(*notes)
         caveats = [
             *_leaks(features.collection, seen & ~shared, filmed, named),
             *losses(features.collection, np.flatnonzero(shared)),
@@ -96,16 +87,14 @@ def _score_model(job: Job) -> None:
         features = features.take(~shared)
         caveats += picked_note(features)
         assessment = assess(job, system, features, caveats, notes)
-        write_assessment(job, system, assessment)
-        write_skipped(job.output, features.collection.skipped, job.observer)
+        assessment.write(job, system)
         write_page(job, assessment.results)
 
 
 def _labelled(job: Job, system: System) -> FeatureSet:
     collection = _to_score(job, system, labelled_keyframes(job, text=system.reads_text))
     check_ranking(job, collection.concepts)
-    for note in collection.notes:
-        job.observer.note(note)
+    job.note(*collection.notes)
     collection, keys = identified(job, collection)
     return FeatureSet.of(collection, system.size, job.cache, job.device, job.observer, keys)
 
@@ -125,14 +114,11 @@ def _shared(features: FeatureSet, seen: Mask) -> Mask:
 
 
 def _leaks(collection: Collection, seen: Mask, filmed: Mask, named: Mask) -> list[str]:
+    guessed = "may have been trained on the videos of {}, to go by their names"
     kinds = (
         (seen, "was trained on {} or on copies of them", "are"),
         (filmed & ~seen, "was trained on the videos of {}", "are"),
-        (
-            named & ~seen,
-            "may have been trained on the videos of {}, to go by their names",
-            "may be",
-        ),
+        (named & ~seen, guessed, "may be"),
     )
     return [
         f"The model {what.format(f'{rows.sum():,} of these {len(rows):,} keyframes')}, such as "

@@ -37,7 +37,7 @@ def run(job: Job) -> None:
     known = features.collection
     require_mostly_readable(known)
     for skipped in known.skipped:
-        job.observer.note(f"Skipped {skipped.path}: {skipped.reason}")
+        job.note(f"Skipped {skipped.path}: {skipped.reason}")
     print(
         f"Shard {shard} of {shards}: described {fresh:,} of its {sum(map(len, chunks)):,} "
         f"keyframes on {device}. The cache is {job.cache}."

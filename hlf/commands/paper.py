@@ -54,8 +54,7 @@ def run(job: Job) -> None:
     with folder.opened(preparation.inputs(), swept=job.swept) as finished:
         if not finished:
             dataset = preparation.dataset()
-            for leak in dataset.split.leaks:
-                job.observer.note(leak)
+            job.note(*dataset.split.leaks)
             if not len(dataset.split.test):
                 raise InputError("The paper's tables need a test set, and every row is train.")
             for name, table in _experiments(job, dataset, **protocol).items():
@@ -63,7 +62,7 @@ def run(job: Job) -> None:
     for name, title in _TITLES.items():
         path = job.output / "tables" / f"{name}.csv"
         print_table(pd.read_csv(path, converters={"concept": str}), title)
-    job.observer.note(f"The tables and figures are in {job.output}")
+    job.note(f"The tables and figures are in {job.output}")
 
 
 def _experiments(
@@ -122,13 +121,9 @@ def _plot_falling(folder: Path, aps: pd.DataFrame, positives: Any) -> None:
     for number_in_paper, rows in zip((4, 5), halves, strict=True):
         part = aps.iloc[rows].dropna(axis=1, how="all")
         if not part.empty:
-            plot_lines(
-                folder / "plots" / f"figure{number_in_paper}.png",
-                list(part.columns),
-                part.T.to_dict("list"),
-                xlabel="negatives per positive in the test set",
-                ylabel="AP",
-            )
+            path, lines = folder / "plots" / f"figure{number_in_paper}.png", part.T.to_dict("list")
+            xlabel = "negatives per positive in the test set"
+            plot_lines(path, list(part.columns), lines, xlabel=xlabel, ylabel="AP")
 
 
 def _trial(

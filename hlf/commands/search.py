@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 
 from hlf.commands.detect import described_input, place
 from hlf.component import build
@@ -40,7 +39,7 @@ def run(job: Job) -> None:
     best = np.argsort(-scores, kind="stable")[:_SHOWN]
     table = {"shot": [place(results.shots, row) for row in best], COLUMN: scores[best]}
     print_table(pd.DataFrame(table, dtype=object), f"The best of {len(scores):,}")
-    job.observer.note(f"Open {job.output / 'report.html'} to see them, and mark them to train on.")
+    job.note(f"Open {job.output / 'report.html'} to see them, and mark them to train on.")
 
 
 def find(job: Job) -> Results:
@@ -49,7 +48,12 @@ def find(job: Job) -> Results:
     embedding.resources()
     by_example = query.lower().endswith(IMAGE_SUFFIXES)
     if by_example:
-        wanted = _embed_example(job, embedding, query)
+        image = image_keyframes([(query, user_path(query).absolute())])
+        unread = FeatureSet.of(image, _UNUSED_WORKING_SIZE, job.cache, job.device)
+        example = unread.described([embedding])[0]
+        for skipped in example.collection.skipped:
+            raise InputError(f"Cannot search by the example image {query}: {skipped.reason}")
+        wanted = example[embedding][0].to(job.device)
     else:
         if "{}" not in (prompt := str(job.settings["prompt"])):
             raise InputError(f'prompt="{prompt}" leaves no room for the query. Put {{}} in it.')
@@ -83,12 +87,3 @@ def _one_query(given: object) -> str:
             "one frame of a video, such as a keyframe from `hlf shots`."
         )
     return query
-
-
-def _embed_example(job: Job, embedding: ImageTextEmbedding, path: str) -> Tensor:
-    example = image_keyframes([(path, user_path(path).absolute())])
-    features = FeatureSet.of(example, _UNUSED_WORKING_SIZE, job.cache, job.device)
-    features, _ = features.described([embedding])
-    for skipped in features.collection.skipped:
-        raise InputError(f"Cannot search by the example image {path}: {skipped.reason}")
-    return features[embedding][0].to(job.device)

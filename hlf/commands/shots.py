@@ -29,8 +29,7 @@ def run(job: Job) -> None:
     require_mostly_readable(found)
     own = job.output.resolve()
     images = [path for path, file in media.images if not file.is_relative_to(own)]
-    for note in found.notes + note_on(images, "image(s), which need no shots"):
-        job.observer.note(note)
+    job.note(*found.notes, *note_on(images, "image(s), which need no shots"))
     concepts = [name for name in listed(job.settings["concept"]) if caseless(name) != "all"]
     table, added = update_shot_table(found, job.output, concepts, job.observer)
     write_skipped(job.output, found.skipped, job.observer)

@@ -2,8 +2,8 @@
 
 import json
 import os
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -17,15 +17,8 @@ from hlf.models.system import System
 from hlf.report.loggers import RunLog
 from hlf.report.results import Results
 from hlf.report.text import printable
-from hlf.results.assessment import (
-    Assessment,
-    assess,
-    picked_note,
-    show_metrics,
-    write_assessment,
-)
+from hlf.results.assessment import Assessment, assess, picked_note, show_metrics
 from hlf.results.outputs import check_ranking, note_unlogged, results_of, write_page
-from hlf.results.skipped import write_skipped
 from hlf.training.fitting import fit_system
 from hlf.training.preparation import Dataset, Preparation, build_system
 from hlf.training.splitting import shared_note
@@ -36,9 +29,7 @@ _NO_TEST_NOTE = (
 )
 
 
-@dataclass(frozen=True)
-class Trained:
-    system: System
+class Trained(NamedTuple):
     assessment: Assessment
     held_out: Tensor
 
@@ -64,18 +55,17 @@ def train_into_folder(job: Job) -> None:
     remarks |= {"keys": job.settings["keys"], "started_in": started_in}
     with folder.opened(preparation.inputs(), **remarks) as finished:
         if finished:
-            job.observer.note("This run is finished already, so nothing is done or logged again.")
+            job.note("This run is finished already, so nothing is done or logged again.")
             return
         with log.started(job.output, _hparams(job)):
             dataset = preparation.dataset()
             trained = fit(replace(job, observer=log), system, dataset)
             save_system(system, job.output / "model")
             _write_split(job, dataset)
-            write_assessment(job, system, trained.assessment)
-            write_skipped(job.output, dataset.features.collection.skipped, job.observer)
+            trained.assessment.write(job, system)
             # Cut-outs of training pictures, which only the training run's own page may hold.
             cutouts: list[Any] = system.region_types
-            shown = replace(_to_show(trained, dataset), region_types=cutouts)
+            shown = replace(_to_show(system, trained, dataset), region_types=cutouts)
             log.results(shown, trained.assessment.metrics)
             write_page(job, shown)
 
@@ -89,16 +79,16 @@ def fit(job: Job, system: System, dataset: Dataset) -> Trained:
     notes = shared_note(dataset.features.collection, dataset.split.shared)
     if not len(dataset.split.test):
         notes.append(_NO_TEST_NOTE)
-        job.observer.note(_NO_TEST_NOTE)
+        job.note(_NO_TEST_NOTE)
     assessment = assess(job, system, dataset.test, caveats, notes)
     metrics = assessment.metrics
     for own, ap in zip(metrics["concepts"].values(), system.state["val_ap"], strict=True):
         own["val_ap"] = plain(ap)
     metrics["mean_val_ap"] = plain(system.state["val_ap"].nanmean())
-    return Trained(system, assessment, held_out)
+    return Trained(assessment, held_out)
 
 
-def _to_show(trained: Trained, dataset: Dataset) -> Results:
+def _to_show(system: System, trained: Trained, dataset: Dataset) -> Results:
     """The test set's ranking or, without one, that of the held-out training keyframes."""
     test = trained.assessment.results
     if len(dataset.split.test):
@@ -106,7 +96,7 @@ def _to_show(trained: Trained, dataset: Dataset) -> Results:
     rows = np.flatnonzero(dataset.split.folds >= 0)
     features = dataset.chosen(dataset.training.take(rows))
     confidences = trained.held_out.cpu().numpy()[rows]
-    results = results_of(test.title, features, confidences, trained.system)
+    results = results_of(test.title, features, confidences, system)
     return replace(results, notes=test.notes, metrics=test.metrics)
 
 

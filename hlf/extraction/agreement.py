@@ -29,12 +29,13 @@ def require_agreement(
 ) -> None:
     """Describe two built-in frames on both, once for each kind of GPU and version of PyTorch.
 
-    Users' own descriptors are left out, since they need not run on a CPU.
+    Users' own descriptors are left out, since they need not run on a CPU, as are files' bytes.
     """
     gpu = torch.cuda.get_device_name(device)
     folder = cache / "devices" / digest(gpu, str(torch.__version__))
     parts = dict.fromkeys(part for d in descriptors for part in reversed(d.chain()))
-    keys = {part: key_of(part) for part in parts if _is_checked(part)}
+    own = [part for part in parts if all(registered(type(link)) for link in part.chain())]
+    keys = {part: key_of(part) for part in own if not isinstance(part, Preview | RegionMap)}
     new = {part: key for part, key in keys.items() if not (folder / key).exists()}
     if unknown := [part for part, key in new.items() if (folder.name, key) not in _agreed]:
         _compare(unknown, size, device, gpu)
@@ -74,8 +75,3 @@ def _compare(descriptors: Sequence[Descriptor], size: Size, device: torch.device
                 "beyond tolerance. Nothing from it was cached. Use device=cpu, or try another "
                 "version of PyTorch or of the driver."
             )
-
-
-def _is_checked(descriptor: Descriptor) -> bool:
-    is_own = all(registered(type(part)) for part in descriptor.chain())
-    return is_own and not isinstance(descriptor, Preview | RegionMap)  # these are files' bytes

@@ -1,11 +1,9 @@
 """A collection together with its descriptors' values."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -41,7 +39,7 @@ class FeatureSet:
         device: torch.device,
         observer: Observer = SILENT,
         keys: Keys | None = None,
-    ) -> FeatureSet:
+    ) -> Self:
         """Nothing is described yet. Files that cannot be opened move to ``skipped``."""
         files = collection.keyframes["file"].to_numpy()
         if keys is None:
@@ -56,7 +54,7 @@ class FeatureSet:
 
     def described(
         self, descriptors: Sequence[Descriptor], chunks: slice = slice(None)
-    ) -> tuple[FeatureSet, int]:
+    ) -> tuple[Self, int]:
         """Fill the cache. Gives the readable keyframes, and how many this job had to describe."""
         features = self
         while True:
@@ -68,7 +66,7 @@ class FeatureSet:
             except PassingTrouble as trouble:
                 features = features._after(trouble)
 
-    def _after(self, trouble: PassingTrouble) -> FeatureSet:
+    def _after(self, trouble: PassingTrouble) -> Self:
         """Without that file, and without all others that have changed or gone meanwhile."""
         store, files = self.store, self.collection.keyframes["file"].to_numpy()
         keys = content_keys(files.tolist(), store.cache)
@@ -82,7 +80,7 @@ class FeatureSet:
         collection = _without(self.collection, reasons)
         return self.of(collection, store.size, store.cache, store.device, store.observer, kept)
 
-    def _readable(self) -> FeatureSet:
+    def _readable(self) -> Self:
         """Without the keyframes that have been found unreadable."""
         unreadable = self.store.unreadable()
         bad = np.isin(self.slots, list(unreadable))
@@ -106,11 +104,11 @@ class FeatureSet:
         """The values of a descriptor that gives a picture file for each keyframe."""
         return rows_to_bytes(self[picture].numpy()) if len(self) else []
 
-    def take(self, rows: Sequence[int] | NDArray[Any]) -> FeatureSet:
+    def take(self, rows: Sequence[int] | NDArray[Any]) -> Self:
         rows = np.asarray(rows, dtype=None if len(rows) else np.intp)
         return replace(self, collection=self.collection.take(rows), slots=self.slots[rows])
 
-    def batches(self, size: int) -> Iterator[tuple[Slots, FeatureSet]]:
+    def batches(self, size: int) -> Iterator[tuple[Slots, Self]]:
         """Row numbers and their keyframes, in the order in which the cache reads fastest."""
         order = np.argsort(self.slots, kind="stable")
         for start in range(0, len(order), size):
@@ -122,6 +120,5 @@ def _without(collection: Collection, reasons: dict[int, str]) -> Collection:
         return collection
     paths = collection.keyframes["path"].to_numpy()
     skipped = (*collection.skipped, *(Skipped(paths[row], why) for row, why in reasons.items()))
-    kept = np.ones(len(collection), bool)
-    kept[list(reasons)] = False
+    kept = np.delete(np.arange(len(collection)), list(reasons))
     return replace(collection.take(kept), skipped=skipped)

@@ -1,8 +1,9 @@
-"""From image files to a batch of frames."""
+"""One batch, from image files to frames and on to descriptors' values."""
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,14 +13,18 @@ from PIL.Image import Resampling
 from torch import Tensor
 
 from hlf.descriptors.base import Descriptor, Frames, Size
-from hlf.extraction.pictures import encoded
-from hlf.media.images import load_image
+from hlf.errors import InputError
+from hlf.extraction.cache.content import PassingTrouble, hash_file
+from hlf.extraction.pictures import Preview, encoded
+from hlf.media.images import UnreadableImage, load_image
 
 VERSION = 1  # raise it when a file gives other pixels, or an unreadable one becomes readable
 _PREVIEW_SIDE = 320
 # Large photos are decoded at a reduced scale. One floor for all common sizes means that a
 # descriptor's pixels do not depend on which other sizes are loaded with it.
 _DECODED_AT_LEAST = 576
+# For each file the reason why it is unreadable or "", and the values of the readable ones.
+Described = tuple[list[str], dict[Descriptor, NDArray[Any]]]
 
 
 @dataclass(frozen=True)
@@ -38,13 +43,10 @@ def sizes_for(descriptors: Sequence[Descriptor], size: Size) -> list[Size]:
 
 def load(file: str, sizes: Sequence[Size], *, preview: bool) -> Loaded:
     """Raises ``UnreadableImage``."""
-    decoded = functools.cache(lambda side: load_image(file, at_least=(side, side)))
-
-    def picture(side: int) -> Image.Image:
-        return decoded(max(side, _DECODED_AT_LEAST))
-
-    pixels = {at: np.asarray(picture(max(at)).resize(at, Resampling.BICUBIC)) for at in sizes}
-    return Loaded(pixels, _preview(picture(_PREVIEW_SIDE)) if preview else b"")
+    picture = cache(lambda side: load_image(file, at_least=(side, side)))
+    sides = {at: max(*at, _DECODED_AT_LEAST) for at in sizes}
+    pixels = {at: np.asarray(picture(sides[at]).resize(at, Resampling.BICUBIC)) for at in sizes}
+    return Loaded(pixels, _preview(picture(_DECODED_AT_LEAST)) if preview else b"")
 
 
 def stack(keyframes: Sequence[Loaded], size: Size, device: torch.device) -> Frames:
@@ -67,3 +69,50 @@ def _preview(picture: Image.Image) -> bytes:
         small = picture.resize(size, Resampling.BILINEAR)
     small.info.clear()  # a photo's comments do not belong in a report
     return encoded(small, "JPEG", quality=80)
+
+
+@torch.no_grad()
+def describe_files(
+    files: Sequence[tuple[str, bytes]],
+    descriptors: Sequence[Descriptor],
+    size: Size,
+    device: torch.device,
+    each: Callable[..., Iterator[Any]],
+) -> Described:
+    """``files`` come with their content hashes, and ``each`` maps the decoding over them."""
+    read = partial(_read, sizes=sizes_for(descriptors, size), preview=Preview() in descriptors)
+    outcomes = list(each(read, *zip(*files, strict=True)))
+    reasons = [outcome if isinstance(outcome, str) else "" for outcome in outcomes]
+    if not (readable := [outcome for outcome in outcomes if isinstance(outcome, Loaded)]):
+        return reasons, {}
+    # Libraries' kernels expect the job's GPU to be this thread's current one.
+    with torch.cuda.device(device if device.type == "cuda" else -1):
+        frames = stack(readable, size, device)
+        values = {descriptor: frames[descriptor] for descriptor in descriptors}
+    for descriptor, rows in values.items():
+        if rows.ndim not in (2, 3) or len(rows) != len(readable):
+            raise InputError(
+                f"{type(descriptor).__name__} gave the shape {tuple(rows.shape)} for a batch of "
+                f"B = {len(readable)} keyframes. A descriptor gives (B, D) or (B, S, D)."
+            )
+    # Copies wait for the device, so they come after all the work is queued. NumPy has no bfloat16.
+    return reasons, {
+        descriptor: (rows.float() if rows.dtype == torch.bfloat16 else rows).cpu().numpy()
+        for descriptor, rows in values.items()
+    }
+
+
+def _read(file: str, key: bytes, sizes: Sequence[Size], preview: bool) -> Loaded | str:
+    """The keyframe, or why it is unreadable. That is cached, so it must recur on a second try."""
+    outcome: Loaded | str = ""
+    for is_last in (False, True):
+        try:
+            outcome = load(file, sizes, preview=preview)
+            break
+        except UnreadableImage as error:
+            if is_last and not (error.is_of_content and error.reason == outcome):
+                raise PassingTrouble(file, error.reason) from None
+            outcome = error.reason
+    if hash_file(file) != key:  # or the old content's key would get the new one's values
+        raise PassingTrouble(file)
+    return outcome

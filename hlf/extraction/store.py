@@ -15,10 +15,10 @@ from hlf.descriptors.base import Descriptor, Size
 from hlf.digests import digest
 from hlf.extraction import loading
 from hlf.extraction.agreement import require_agreement
-from hlf.extraction.batches import Described
 from hlf.extraction.cache.claims import share_out
 from hlf.extraction.cache.folder import ABOUT
 from hlf.extraction.cache.shards import Keys, Shards, Slots, bytes_to_rows, join_rows, rows_to_bytes
+from hlf.extraction.loading import Described
 from hlf.extraction.workers import Workers
 from hlf.files import write_json
 from hlf.observer import Observer

@@ -18,7 +18,7 @@ import torch
 from hlf.component import registered
 from hlf.descriptors.base import Descriptor, Size
 from hlf.errors import is_out_of_memory
-from hlf.extraction.batches import Described, describe_files
+from hlf.extraction.loading import Described, describe_files
 from hlf.processes import cores, end_with
 
 _WORKING_BYTES_PER_PIXEL = 600

@@ -2,21 +2,15 @@
 
 import errno
 import importlib
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from hlf.errors import InputError, is_out_of_memory
 
 
-@dataclass(frozen=True)
-class Command:
-    """The command's keys are in the config file of its name.
+class Command(NamedTuple):
+    """The command's keys are in the config file of its name."""
 
-    Attributes:
-        module: Has ``run(job)`` and, if its runs can be finished, their ``inputs(job)``.
-    """
-
-    module: str
+    module: str  # has run(job) and, if its runs can be finished, their inputs(job)
     summary: str
 
     def load(self) -> Any:

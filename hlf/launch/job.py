@@ -1,13 +1,11 @@
 """What every command is handed."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from hlf.devices import choose_device, working_on
 from hlf.errors import InputError
@@ -23,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Job:
+class Job(AbstractContextManager["Job"]):
     """One run of a command. As a context, it works on its device from when that is first needed.
 
     Attributes:
@@ -38,9 +36,6 @@ class Job:
     swept: Sequence[str] | None = field(default=None, kw_only=True)
     folder: RunFolder | None = field(default=None, kw_only=True)
     _scope: ExitStack = field(default_factory=ExitStack, init=False, repr=False)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *error: object) -> None:
         self._scope.close()
@@ -61,10 +56,14 @@ class Job:
         return self.settings["seed"]
 
     @functools.cached_property
-    def device(self) -> torch.device:
+    def device(self) -> "torch.device":
         device = choose_device(self.settings["device"], self.observer)
         self._scope.enter_context(working_on(device))
         return device
+
+    def note(self, *messages: str) -> None:
+        for message in messages:
+            self.observer.note(message)
 
     def run_folder(self, **known_by: str) -> RunFolder:
         """The job's output folder. ``known_by`` replaces settings in the run's identity."""

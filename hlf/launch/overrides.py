@@ -9,6 +9,7 @@ from typing import Any
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from hlf.errors import InputError
+from hlf.files import safe_name
 
 _TEXTS = {"output", "cache", "from", "query", "prompt"}
 PATHS = {
@@ -35,11 +36,8 @@ def for_hydra(argument: str, *, sweep: bool) -> str:
         )
     if key == "logger.tracking_uri" and re.search(r"://[^/]*:[^/]*@", value):
         raise InputError("A run records its settings. Put a password in $MLFLOW_TRACKING_URI.")
-    if (
-        key not in _TEXTS | PATHS | _NAMES
-        or not equals
-        or (value == "null" and key not in _NEVER_NULL)
-    ):
+    is_null = value == "null" and key not in _NEVER_NULL
+    if key not in _TEXTS | PATHS | _NAMES or not equals or is_null:
         return argument
     if not value:
         raise InputError(f"{key}= has no value.")
@@ -70,8 +68,6 @@ def readable(override: str) -> str:
 
 def run_name(overrides: Iterable[str]) -> str:
     """A folder's name for the overrides that make a run what it is, in any order."""
-    from hlf.files import safe_name
-
     words = sorted(readable(override) for override in overrides if defines_run(override))
     plain = re.sub(r"[\[\]{}]", "", re.sub(r"[\s/\\]+", "_", ",".join(words)))
     return safe_name(plain.replace("~", "no-")) if plain else ""

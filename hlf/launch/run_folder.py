@@ -69,15 +69,19 @@ class RunFolder:
             if files and set(files) <= set(self._present(_RESULTS)):
                 yield True
                 return
-            record = {**identity, **remarks, "versions": _versions(), "files": None}
+            versions = {"python": platform.python_version()}
+            versions |= {name: version(name) for name in ("hlf", "torch", "numpy", "pillow")}
+            record = {**identity, **remarks, "versions": versions, "files": None}
             write_json(self.folder / RUN_RECORD, record)
             for leftover in self.folder.glob(f".*{PARTIAL_SUFFIX}"):
                 leftover.unlink()
             try:
                 yield False
             except InputError:
-                if self._is_bare():  # so that the mended command may use the folder
-                    self._withdraw()
+                if not self._present(_RESULTS) and not any(self.folder.glob(f"*/{RUN_RECORD}")):
+                    for name in self._present(_BY_PRODUCTS):
+                        shutil.rmtree(self.folder / name)
+                    (self.folder / RUN_RECORD).unlink()  # so that the mended command may run here
                 raise
             write_json(self.folder / RUN_RECORD, {**record, "files": self._present(_RESULTS)})
 
@@ -119,14 +123,6 @@ class RunFolder:
     def _present(self, names: tuple[str, ...]) -> list[str]:
         return [name for name in names if (self.folder / name).exists()]
 
-    def _is_bare(self) -> bool:
-        return not self._present(_RESULTS) and not any(self.folder.glob(f"*/{RUN_RECORD}"))
-
-    def _withdraw(self) -> None:
-        for name in self._present(_BY_PRODUCTS):
-            shutil.rmtree(self.folder / name)
-        (self.folder / RUN_RECORD).unlink()
-
     def _refusal(self, reason: str) -> InputError:
         return _Refusal(
             f"{self.folder} {reason}, and hlf does not overwrite it. "
@@ -160,8 +156,3 @@ def _meaning(key: str, value: Any) -> Any:
     if key in PATHS:
         return [os.path.realpath(user_path(path)) for path in listed(value)]
     return [name.casefold() for name in listed(value)] if key == "concept" else value
-
-
-def _versions() -> dict[str, str]:
-    packages = {name: version(name) for name in ("hlf", "torch", "numpy", "pillow")}
-    return {"python": platform.python_version(), **packages}

@@ -5,6 +5,7 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
@@ -15,7 +16,7 @@ from hlf.report.results import Results
 from hlf.report.text import printable
 
 
-class RunLog(Relay):
+class RunLog(Relay, AbstractContextManager["RunLog"]):
     """An observer that logs the curves. Making one refuses a logger that is not installed."""
 
     def __init__(self, outer: Observer, settings: Mapping[str, Any]) -> None:
@@ -38,9 +39,6 @@ class RunLog(Relay):
             if isinstance(error, OSError) and error.errno:
                 raise
             raise InputError(f"logger={self._kind} cannot start: {first_line(error)}") from error
-        return self
-
-    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, failure: type | None, *_: object) -> None:

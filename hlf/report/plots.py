@@ -1,7 +1,5 @@
 """Figures as PNG files."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import warnings
@@ -126,7 +124,7 @@ def plot_lines(
                 text.set_text(_name(name))
 
 
-def _place(axes: Axes, x: list[Any]) -> np.ndarray:
+def _place(axes: "Axes", x: list[Any]) -> np.ndarray:
     """Where each value of ``x`` lies on the horizontal axis, which is set up to suit them."""
     if not all(isinstance(v, Real) and not isinstance(v, bool) and math.isfinite(v) for v in x):
         names = [*map(_name, x)]
@@ -149,7 +147,7 @@ def _name(value: object) -> str:
 
 
 @contextmanager
-def _axes(path: Path, title: str, height: float = 4.8) -> Iterator[Axes]:
+def _axes(path: Path, title: str, height: float = 4.8) -> Iterator["Axes"]:
     """Yield axes to draw on, and then save them."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure

@@ -8,7 +8,6 @@ import math
 import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +22,9 @@ from tensorboard.util.tensor_util import make_tensor_proto
 
 from hlf.collection import ABSENT, PRESENT
 from hlf.digests import digest
+from hlf.extraction.pictures import decoded, encoded
 from hlf.report.overlay import overlay
-from hlf.report.ranking import Ranking
-from hlf.report.results import RegionType, Results
+from hlf.report.results import Ranking, RegionType, Results
 from hlf.report.text import figure, printable
 
 THRESHOLDS = 501
@@ -45,7 +44,7 @@ class Board:
         # TensorBoard's EventFileWriter has a thread, which a full disk ends with a traceback.
         name = f"events.out.tfevents.{int(time.time()):010d}.hlf"
         self._writer = RecordWriter((folder / name).open("ab"))
-        self._append(Event(wall_time=time.time(), file_version="brain.Event:2"))
+        self._append(file_version="brain.Event:2")
 
     def finalize(self, status: str = "success") -> None:
         self._writer.close()
@@ -63,8 +62,8 @@ class Board:
     def pictures(self, results: Results) -> None:
         """Write each concept's PR curve and top keyframes, and the thesaurus."""
         for index, name in enumerate(results.shots.concepts):
-            ranking = Ranking.of(results, index)
-            if (ranking.labels == PRESENT).any():
+            ranking = Ranking(results, index)
+            if len(ranking.present):
                 self._write([_pr_curve(f"pr/{name}", ranking)])
             if tiles := _top_tiles(results, ranking):
                 self._write([_sheet(f"top_keyframes/{name}", tiles, columns=4, width=176)])
@@ -95,18 +94,17 @@ class Board:
             self.log_metrics(by_tag, round(value * scale))
 
     def _write(self, values: Iterable[Any], step: int = 0) -> None:
-        summary = Summary(value=values)
-        self._append(Event(wall_time=time.time(), step=step, summary=summary))
+        self._append(step=step, summary=Summary(value=values))
 
-    def _append(self, event: Event) -> None:
-        self._writer.write(event.SerializeToString())
+    def _append(self, **fields: Any) -> None:
+        self._writer.write(Event(wall_time=time.time(), **fields).SerializeToString())
         self._writer.flush()
 
 
 def _pr_curve(tag: str, ranking: Ranking) -> Any:
     """TensorBoard takes the columns for evenly spaced thresholds from 0 to 1."""
     hits, alarms = ranking.counts(ranking.reaching(np.linspace(0, 1, THRESHOLDS)))
-    present, absent = (np.count_nonzero(ranking.labels == label) for label in (PRESENT, ABSENT))
+    present, absent = len(ranking.present), len(ranking.absent)
     precision = hits / np.maximum(hits + alarms, 1)
     rows = [hits, alarms, absent - alarms, present - hits, precision, hits / present]
     return Summary.Value(
@@ -119,16 +117,15 @@ def _pr_curve(tag: str, ranking: Ranking) -> Any:
 def _top_tiles(results: Results, ranking: Ranking) -> list[tuple[Image.Image, str, str]]:
     previews = results.previews(ranking.keyframes[:TOP_KEYFRAMES].tolist())
     return [
-        (Image.open(BytesIO(jpeg)), figure(score), _LABEL_COLOURS.get(label, _GREY))
+        (decoded(jpeg), figure(score), _LABEL_COLOURS.get(label, _GREY))
         for jpeg, score, label in zip(previews, ranking.scores, ranking.labels, strict=False)
         if jpeg
     ]
 
 
 def _lit(entry: RegionType) -> Image.Image:
-    picture, mask = (Image.open(BytesIO(file)) for file in (entry.picture, entry.mask))
-    enlarged = ImageOps.contain(picture.convert("RGB"), (128, 128))  # for a fine outline
-    return overlay(np.asarray(enlarged), np.asarray(mask), gains=[0, 1])
+    enlarged = ImageOps.contain(decoded(entry.picture).convert("RGB"), (128, 128))  # finer outline
+    return overlay(np.asarray(enlarged), np.asarray(decoded(entry.mask)), gains=[0, 1])
 
 
 def _sheet(
@@ -149,8 +146,6 @@ def _sheet(
 
 
 def _image(tag: str, picture: Image.Image, format: str) -> Any:
-    picture.save(encoded := BytesIO(), format, quality=85)
-    image = Summary.Image(
-        width=picture.width, height=picture.height, encoded_image_string=encoded.getvalue()
-    )
+    file = encoded(picture, format, quality=85)
+    image = Summary.Image(width=picture.width, height=picture.height, encoded_image_string=file)
     return Summary.Value(tag=printable(tag), image=image)

@@ -1,25 +1,17 @@
 """Notes and progress on stderr, and tables on stdout."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    TextColumn,
-    TimeRemainingColumn,
-)
-from rich.table import Column, Table
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table
 from rich.text import Text
 
 from hlf.observer import Observer
@@ -41,8 +33,10 @@ _MEASURES = {
     "threshold": "threshold",
     "positives": "positives",
 }
-_GAP = 2
+_GAP, _PAD = 2, "\N{NO-BREAK SPACE}"
 _NARROWEST_NAME = 12
+
+Advance = Callable[[int], None]
 
 
 class _Bars(Progress):
@@ -72,17 +66,13 @@ class Terminal(Observer):
     def note(self, message: str) -> None:
         self._console.print(Text(printable(message)), soft_wrap=True)
 
-    @contextmanager
-    def progress(self, description: str, total: int) -> Iterator[Callable[[int], None]]:
+    def progress(self, description: str, total: int) -> AbstractContextManager[Advance]:
         # Jupyter claims to be a terminal, but would keep every frame of a bar.
-        show = (
-            self._bar if self._console.is_interactive and not Console().is_jupyter else self._lines
-        )
-        with show(printable(description), total) as advance:
-            yield advance
+        is_live = self._console.is_interactive and not Console().is_jupyter
+        return (self._bar if is_live else self._lines)(printable(description), total)
 
     @contextmanager
-    def _bar(self, description: str, total: int) -> Iterator[Callable[[int], None]]:
+    def _bar(self, description: str, total: int) -> Iterator[Advance]:
         with self._lock:
             task = self._bars.add_task(description, total=total)
             self._bars.start()
@@ -95,7 +85,7 @@ class Terminal(Observer):
                     self._bars.stop()
 
     @contextmanager
-    def _lines(self, description: str, total: int) -> Iterator[Callable[[int], None]]:
+    def _lines(self, description: str, total: int) -> Iterator[Advance]:
         finished, shown_at = 0, time.monotonic()
 
         def advance(done: int) -> None:
@@ -116,34 +106,29 @@ def print_metrics(metrics: Mapping[str, Any]) -> None:
     rows = [[name, *(_cell(own.get(key)) for key in keys)] for name, own in concepts.items()]
     means = [_cell(metrics[f"mean_{key}"]) if f"mean_{key}" in metrics else "" for key in keys]
     header = ["concept", *(_MEASURES[key] for key in keys)]
-    _print(header, rows, footer=["mean", *means] if len(rows) > 1 else None)
-
-    channels = list({name: None for own in concepts.values() for name in own.get("channels") or ()})
-    if len(channels) > 1:
-        _print_channels(metrics, channels)
+    _print(header, rows, footer=["mean", *means])
+    _print_channels(metrics)
 
 
-def _print_channels(metrics: Mapping[str, Any], channels: Sequence[str]) -> None:
+def _print_channels(metrics: Mapping[str, Any]) -> None:
+    by_concept = [own.get("channels") or {} for own in metrics["concepts"].values()]
+    if len(channels := list({name: None for own in by_concept for name in own})) < 2:
+        return
     rows = [[name, _cell(own.get("ap"))] for name, own in metrics["concepts"].items()]
     means = ["mean", _cell(metrics.get("mean_ap"))]
     for channel in channels:
-        parts = [
-            (own.get("channels") or {}).get(channel, {}) for own in metrics["concepts"].values()
-        ]
+        parts = [own.get(channel, {}) for own in by_concept]
         weights = [p.get("weight") for p in parts]
         suffixes = ["" if weight is None else f" ({weight:.2f})" for weight in weights]
         width = max(map(len, suffixes))
         for row, part, suffix in zip(rows, parts, suffixes, strict=True):
-            row.append(_cell(part.get("ap")) + suffix.ljust(width, "\N{NO-BREAK SPACE}"))
+            row.append(_cell(part.get("ap")) + suffix.ljust(width, _PAD))
         known = [part["ap"] for part in parts if part.get("ap") is not None]
-        means.append(
-            _cell(sum(known) / len(known) if known else None) + "\N{NO-BREAK SPACE}" * width
-        )
-    footer = means if len(rows) > 1 else None
-    _print(["concept", "fused", *channels], rows, footer=footer, title="AP (weight) by channel")
+        means.append(_cell(sum(known) / len(known) if known else None) + _PAD * width)
+    _print(["concept", "fused", *channels], rows, footer=means, title="AP (weight) by channel")
 
 
-def print_table(table: pd.DataFrame, title: str = "") -> None:
+def print_table(table: "pd.DataFrame", title: str = "") -> None:
     """Print the columns of a table, without its index."""
     rows = [[_cell(value) for value in row] for row in table.itertuples(index=False, name=None)]
     _print([str(name) for name in table.columns], rows, title=title)
@@ -160,6 +145,7 @@ def _print(
 ) -> None:
     """Print every cell whole. What a terminal has no room for continues in a table below."""
     console = Console()
+    footer = footer if len(rows) > 1 else None
     lines = [[printable(cell) for cell in line] for line in (header, *rows, footer or header)]
     columns = list(zip(*lines, strict=True))
     widths = [max(map(cell_len, column)) for column in columns]
@@ -169,21 +155,15 @@ def _print(
         console.print(Text(printable(title), style="bold"), soft_wrap=True)
     for block in _blocks(widths, console.width) if columns else ():
         table = Table(
-            *(
-                Column(
-                    Text(columns[at][0]),
-                    Text(columns[at][-1]),
-                    justify="right" if at else "left",
-                    overflow="fold",
-                )
-                for at in block
-            ),
             box=box.SIMPLE,
             padding=(0, 0, 0, _GAP - 1),
             pad_edge=False,
             show_edge=False,
             show_footer=footer is not None,
         )
+        for at in block:
+            head, foot = Text(columns[at][0]), Text(columns[at][-1])
+            table.add_column(head, foot, justify="right" if at else "left", overflow="fold")
         for line in lines[1:-1]:
             table.add_row(*(Text(line[at]) for at in block))
         console.print(table)

@@ -23,6 +23,7 @@ from hlf.report.results import Results
 from hlf.report.terminal import print_metrics
 from hlf.results.outputs import results_of, table_of, write_trec_runs
 from hlf.results.scoring import score
+from hlf.results.skipped import write_skipped
 
 Metrics = dict[str, Any]
 
@@ -40,6 +41,21 @@ class Assessment:
     results: Results
     confidences: NDArray[np.float64]
     metrics: Metrics
+
+    def write(self, job: Job, system: System) -> None:
+        results, keyframes = self.results, self.results.keyframes
+        write_csv(job.output / "scores.csv", table_of(keyframes, self.confidences))
+        labels = np.where(keyframes.labels < 0, "", keyframes.labels.astype(str))
+        write_csv(job.output / "truth.csv", table_of(keyframes, labels, ["path", "shot", "video"]))
+        write_trec_runs(job, results, system, judged=True)
+        scores, truth = torch.tensor(results.scores), torch.tensor(results.shots.labels)
+        curves = {
+            name: interpolated_precision(*pr_curve(scores[:, at], truth[:, at])).tolist()
+            for at, name in enumerate(keyframes.concepts)
+            if (truth[:, at] == PRESENT).any()
+        }
+        write_metrics(job.output, self.metrics, curves)
+        write_skipped(job.output, keyframes.skipped, job.observer)
 
 
 def assess(
@@ -77,22 +93,6 @@ def picked_note(features: FeatureSet) -> list[str]:
     return [PICKED_NOTE] * bool(features.collection.keyframes["picked"].any())
 
 
-def write_assessment(job: Job, system: System, assessment: Assessment) -> None:
-    results, keyframes = assessment.results, assessment.results.keyframes
-    write_csv(job.output / "scores.csv", table_of(keyframes, assessment.confidences))
-    labels = np.where(keyframes.labels < 0, "", keyframes.labels.astype(str))
-    write_csv(job.output / "truth.csv", table_of(keyframes, labels, ["path", "shot", "video"]))
-    write_trec_runs(job, results, system, judged=True)
-    curves = {
-        name: interpolated_precision(*pr_curve(torch.tensor(scores), torch.tensor(truth))).tolist()
-        for name, scores, truth in zip(
-            keyframes.concepts, results.scores.T, results.shots.labels.T, strict=True
-        )
-        if (truth == PRESENT).any()
-    }
-    write_metrics(job.output, assessment.metrics, curves)
-
-
 def write_metrics(folder: Path, metrics: Metrics, curves: Mapping[str, Sequence[float]]) -> None:
     """Write ``metrics.json``, and its plots after the Karlsruhe paper's figures 1 and 2."""
     if curves:
@@ -107,7 +107,6 @@ def show_metrics(job: Job) -> Metrics:
     """Print the job's finished results, and give them."""
     metrics = json.loads((job.output / "metrics.json").read_bytes())
     print_metrics(metrics)
-    for caveat in metrics.get("caveats", ()):
-        job.observer.note(caveat)
-    job.observer.note(f"Results are in {job.output}")
+    job.note(*metrics.get("caveats", ()))
+    job.note(f"Results are in {job.output}")
     return metrics

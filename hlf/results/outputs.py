@@ -69,7 +69,7 @@ def check_ranking(job: Job, concepts: Sequence[str]) -> None:
 def note_unlogged(job: Job) -> None:
     """For work that has train's keys but logs nothing. ``from=`` brings them too, so no error."""
     if any(key_of(override).startswith("logger") for override in job.overrides):
-        job.observer.note("logger= changes nothing here: only training into an output folder logs.")
+        job.note("logger= changes nothing here: only training into an output folder logs.")
 
 
 def write_trec_runs(job: Job, results: Results, system: System | None, *, judged: bool) -> None:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import hlf as api
 from hlf.errors import InputError
-from hlf.extraction import batches
+from hlf.extraction import loading
 from hlf.launch.commands import COMMANDS
 from hlf.launch.config import compose, resolve
 from hlf.launch.overrides import for_hydra, literal
@@ -66,7 +66,7 @@ from tests.scenes import QUICK, ROOT
 def test_bad_input_gets_one_message_before_any_keyframe_is_described(
     hlf, table, tmp_path, monkeypatch, arguments, message
 ):
-    monkeypatch.setattr(batches, "load", None)
+    monkeypatch.setattr(loading, "load", None)
     outcome = hlf("train", f"data.path={table}", "cache=cold", "output=out", *arguments, status=1)
     assert outcome.err.startswith("error: ")
     assert message in outcome.err

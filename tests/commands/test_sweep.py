@@ -16,7 +16,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from hlf import devices
 from hlf.launch.sweep import summary
-from hlf.launch.sweep.local import gpu_slot, jobs_at_once
+from hlf.launch.sweep.jobs import gpu_slot, jobs_at_once
 from hlf.processes import is_alive
 from tests.commands.clusters import (
     FAULT,

@@ -10,7 +10,7 @@ from PIL import Image
 
 from hlf.descriptors.base import Descriptor
 from hlf.errors import InputError
-from hlf.extraction import batches, loading, workers
+from hlf.extraction import loading, workers
 from hlf.extraction.dataset import FeatureSet
 from hlf.extraction.pictures import Miniature, Preview, decoded
 from hlf.extraction.sizes import parse_size, typical_size
@@ -130,11 +130,13 @@ def forking(monkeypatch):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 def test_a_long_job_runs_in_processes_that_end_with_it(files, tmp_path, forking, monkeypatch):
+    load = loading.load
+
     def load_and_sign(*arguments, **options):
         (tmp_path / f"pid-{os.getpid()}").touch()
-        return loading.load(*arguments, **options)
+        return load(*arguments, **options)
 
-    monkeypatch.setattr(batches, "load", load_and_sign)
+    monkeypatch.setattr(loading, "load", load_and_sign)
     files[0].write_text("not a picture")
     collection = image_keyframes([(file.name, file) for file in files])
     features = FeatureSet.of(collection, (32, 32), tmp_path / "cache", torch.device("cpu"))

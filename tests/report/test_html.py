@@ -12,7 +12,7 @@ from PIL import Image
 from hlf.collection import Collection, Skipped
 from hlf.files import guard_cell
 from hlf.labels.reading import read_collection
-from hlf.report import page_data
+from hlf.report.html import PAGE
 from tests.report.samples import GREY, ODD_NAMES, RIGHT_THIRD, explain_left, judged, results_of
 
 # A value from the middle of each third of a canvas.
@@ -171,7 +171,7 @@ def test_names_stay_text(show):
 
 
 def test_keyframes_past_the_embedded_ones_load_from_their_files(show, tmp_path, monkeypatch):
-    monkeypatch.setattr(page_data, "MAX_PREVIEWS", 1)
+    monkeypatch.setattr("hlf.report.html.MAX_PREVIEWS", 1)
     names = ["first", "a #1?/50%.jpg", "c:d/é\\'\".jpg", os.fsdecode(b"\xe9/\xff.jpg"), "out/x.jpg"]
     files = [tmp_path / name for name in names]
     for file in files[1:]:
@@ -249,11 +249,11 @@ def test_the_timeline_opens_a_shot_whose_keyframes_stand_in_for_an_unplayable_vi
 
 
 def test_a_long_ranking_is_cut_openly_and_keeps_its_worst_miss(show, monkeypatch):
-    monkeypatch.setattr(page_data, "MAX_SHOTS", 1000)
+    monkeypatch.setattr("hlf.report.html.MAX_SHOTS", 1000)
     labels = np.arange(5000) % 4999 == 0
     page = show(results_of(np.linspace(1, 0, 5000), labels, thresholds=np.array([0.9999])))
     assert "top 1,000 of 5,000" in page.inner_text(".notes")
-    assert page.locator(".card").count() == page_data.PAGE
+    assert page.locator(".card").count() == PAGE
     page.click("#views >> text=Accuracy")
     assert texts(page, ".examples .rank") == ["1", "5,000"]
 

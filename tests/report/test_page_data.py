@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hlf.report.page_data import MAX_PREVIEWS, listed_per_concept, page_data
+from hlf.report.html import MAX_PREVIEWS, listed_per_concept, page_data
 from tests.report.samples import GREY, explain_left, results_of
 
 

@@ -13,10 +13,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from itertools import filterfalse
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TypeVar
 
 from hlf.processes import is_alive
 
@@ -26,7 +26,7 @@ EXPIRY_S = 60.0
 T = TypeVar("T")
 
 
-class Claim:
+class Claim(AbstractContextManager["Claim"]):
     """A held claim. Making one raises ``FileExistsError`` if the work is someone else's."""
 
     def __init__(self, path: Path) -> None:
@@ -48,9 +48,6 @@ class Claim:
             with _unless_gone():
                 if self._path.read_text(errors="replace") == self._signature:  # not taken over
                     self._path.unlink()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *error: object) -> None:
         self.release()

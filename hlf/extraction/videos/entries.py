@@ -73,7 +73,7 @@ def load_entry(folder: Path) -> Entry | None:
             status = (folder / name).stat()
             if status.st_size != size:
                 return None
-            if status.st_mtime_ns >= written_ns and hash_file(str(folder / name)).decode() != key:
+            if status.st_mtime_ns >= written_ns and hash_file(folder / name).decode() != key:
                 return None
     except (OSError, ValueError, TypeError):
         return None
@@ -103,7 +103,7 @@ def make_entry(source: Source, threads: int, stop: Event) -> Entry:
             "keyframes": [astuple(keyframe) for keyframe in entry.keyframes],
             "problem": entry.problem,
             "pictures": {
-                picture.name: (picture.stat().st_size, hash_file(str(picture)).decode())
+                picture.name: (picture.stat().st_size, hash_file(picture).decode())
                 for picture in partial.iterdir()
             },
         }

@@ -4,7 +4,6 @@ import functools
 import io
 import re
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from PIL import Image
 
 from hlf.collection import Collection, number_distinct
 from hlf.digests import digest
-from hlf.extraction.cache.shards import Keys, LostRows, Shards, bytes_to_rows, rows_to_bytes
+from hlf.extraction.cache.shards import Keys, Shards, Slots, bytes_to_rows, rows_to_bytes
 from hlf.splits.duplicates import crowded, linked_groups
 from hlf.text import caseless
 
@@ -89,12 +88,11 @@ def _origins(files: np.ndarray, keys: Keys, cache: Path) -> list[bytes]:
         return []
     distinct, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     known = Shards(cache / "origins" / digest(VERSION), distinct)
-    slots = np.arange(len(distinct))
-    while True:
-        if len(new := slots[known.missing(slots)]):
-            known.write(new, bytes_to_rows([_origin(file) for file in files[first[new]]]))
-        with suppress(LostRows):
-            return rows_to_bytes(known.read(slots)[inverse])
+
+    def read_headers(new: Slots) -> None:
+        known.write(new, bytes_to_rows([_origin(file) for file in files[first[new]]]))
+
+    return rows_to_bytes(known.read_or_make(np.arange(len(distinct)), read_headers)[inverse])
 
 
 def _origin(file: str) -> bytes:

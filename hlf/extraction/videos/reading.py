@@ -106,11 +106,10 @@ def _given_shots(
                     f"{reference} gives both {owners[shot.id]} and {source} a shot called "
                     f"{shot.id}. Leave out or rename one of these videos."
                 )
-    if not absent:
-        return given, []
     return given, [
-        f"{reference} lacks {len(absent)} of the videos, such as {absent[0]}: their shots were "
+        f"{reference} lacks {len(absent)} of the videos, such as {name}: their shots were "
         "detected, and have ids of hlf's own."
+        for name in absent[:1]
     ]
 
 
@@ -188,7 +187,7 @@ def export_names(collection: Collection) -> dict[int, str]:
 def export_picture(picture: Path, target: Path) -> Path:
     """Copy to ``target``, or beside it if that is another picture, which may have a label."""
     if is_exported(target) and not filecmp.cmp(picture, target):
-        target = target.with_stem(f"{target.stem}.{hash_file(str(picture)).decode()[:8]}")
+        target = target.with_stem(f"{target.stem}.{hash_file(picture).decode()[:8]}")
     if not (target.exists() and filecmp.cmp(picture, target)):
         with replacing(target, durable=False) as partial:
             shutil.copyfile(picture, partial)

@@ -39,7 +39,8 @@ def check_sweep(command: str, overrides: Sequence[str]) -> tuple[set[str], DictC
         raise InputError(f"{idle[0]}= takes one value for the whole sweep.")
     choices = [_choices(*pair) for pair in parsed if _is_for_jobs(pair[0])]
     # Only groups and weights decide which parts a system has, so other keys keep their first value.
-    systems = itertools.product(*(c if _shapes_system(c[0]) else c[:1] for c in choices))
+    shaping = {key for key in swept if (CONFIGS / key).is_dir() or key.endswith("weights")}
+    systems = itertools.product(*(c if key_of(c[0]) in shaping else c[:1] for c in choices))
     configs = [(compose(command, system), system) for system in systems]
     for config, _ in configs:
         for spec in _pretrained(resolve(config, [])):
@@ -102,11 +103,6 @@ def _choices(text: str, override: Override) -> list[str]:
     if not values:
         raise InputError(f"{text} sweeps over no values.")
     return [f"{override.get_key_element()}={value}" for value in values]
-
-
-def _shapes_system(override: str) -> bool:
-    key = key_of(override)
-    return (CONFIGS / key).is_dir() or key.endswith("weights")
 
 
 def _require_any(checks: Iterable[Callable[[], object]]) -> None:

@@ -19,8 +19,7 @@ from hlf.launch.job import output_folder
 from hlf.launch.overrides import defines_run, key_of, literal, readable
 from hlf.launch.run_folder import RunFolder, read_record
 from hlf.launch.sweep.checks import check_sweep, outdated_job
-from hlf.launch.sweep.jobs import Jobs
-from hlf.launch.sweep.local import jobs_at_once
+from hlf.launch.sweep.jobs import Jobs, jobs_at_once
 from hlf.launch.sweep.slurm import slurm_default
 
 _SUMMARIZED = ("train", "eval")

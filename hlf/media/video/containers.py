@@ -70,15 +70,10 @@ def _opened(path: Path) -> InputContainer:
     if not path.is_file():
         raise UnreadableVideoError(path, "there is no such file")
     # Tags need not be UTF-8. PyAV 19 allows for that, and has dropped the argument.
-    lenient: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+    options: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+    options |= {"options": dict(_LIMIT), "container_options": dict(_DEMUXING)}
     try:
-        return av.open(
-            f"file:{path.absolute()}",
-            "r",
-            options=dict(_LIMIT),
-            container_options=dict(_DEMUXING),
-            **lenient,
-        )
+        return av.open(f"file:{path.absolute()}", "r", **options)
     except PermissionError as error:
         raise UnreadableVideoError(path, "permission denied") from error
     except av.FFmpegError as error:

@@ -32,15 +32,11 @@ _SMALLEST_SHARE = 0.25  # of a frame's width; an upright phone video in 16:9 tak
 
 
 class Framing:
-    """Follows a stream while it is decoded, since broadcasts switch between 4:3 and 16:9.
-
-    Attributes:
-        margins: What to cut from each frame.
-    """
+    """Follows a stream while it is decoded, since broadcasts switch between 4:3 and 16:9."""
 
     def __init__(self, container: InputContainer, stream: VideoStream) -> None:
         codec = stream.codec_context
-        self.margins = _stated_margins(container, stream)
+        self.margins = _stated_margins(container, stream)  # what to cut from each frame
         self._scale = 1.0
         band = _IMX_BANDS.get((codec.width, codec.height))
         if band and codec.name == "mpeg2video" and self.margins == NO_MARGINS:

@@ -1,7 +1,5 @@
 """A video's subtitles, in files beside it or in a track of its own, and their words in time."""
 
-from __future__ import annotations
-
 import html
 import re
 import warnings
@@ -11,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,9 +16,6 @@ from hlf.errors import InputError
 from hlf.media.endings import VIDEO_SUFFIXES
 from hlf.media.video.containers import open_video
 from hlf.text import SizeLimit, caseless, read_text
-
-if TYPE_CHECKING:
-    from av.subtitles.stream import SubtitleStream
 
 _LIMIT = SizeLimit(64 * 2**20, "64 MiB for subtitles.")
 _WORD_TIME = re.compile("\ue000(\\d+)\ue001")  # in ms, between characters of private use
@@ -106,6 +100,7 @@ def embedded_cues(video: Path) -> list[Cue]:
     """The cues of the video's best track of text, if it has one."""
     from av import FFmpegError
     from av.stream import Disposition
+    from av.subtitles.stream import SubtitleStream
     from av.subtitles.subtitle import AssSubtitle
 
     def preference(track: SubtitleStream) -> tuple[bool, ...]:
@@ -126,9 +121,8 @@ def embedded_cues(video: Path) -> list[Cue]:
                 start_ms = packet.pts * tick_ms - origin_ms
                 parts = (part for part in packet.decode() if isinstance(part, AssSubtitle))
                 text = b"\n".join(part.dialogue for part in parts).decode(errors="replace")
-                cues.append(
-                    Cue(start_ms, start_ms + (packet.duration or 0) * tick_ms, _plain(text))
-                )
+                end_ms = start_ms + (packet.duration or 0) * tick_ms
+                cues.append(Cue(start_ms, end_ms, _plain(text)))
         except FFmpegError as error:
             raise InputError(f"The subtitle track of {video} is damaged.") from error
     return cues

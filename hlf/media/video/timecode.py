@@ -1,12 +1,11 @@
 """SMPTE timecode: the labels ``hh:mm:ss:ff`` by which logs and editors name a video's frames."""
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import Self
 
 from hlf.media.video.containers import kind_of, open_video
 
@@ -24,7 +23,7 @@ class Timecode:
     drop_frame: bool = False
 
     @classmethod
-    def parse(cls, text: str) -> Timecode | None:
+    def parse(cls, text: str) -> Self | None:
         if not (match := _LABEL.fullmatch(text.strip())):
             return None
         hours, minutes, seconds, frames = map(int, match.groups())

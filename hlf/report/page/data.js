@@ -1,4 +1,4 @@
-// Reads what page_data.py wrote. The scripts are joined into one module, in html.py's order.
+// Reads what page_data() in html.py wrote. The scripts are joined into one module, in its order.
 // An "entry" is an index into a concept's listed shots, best first; a "frame" indexes `frames`.
 
 const $ = (id) => document.getElementById(id);

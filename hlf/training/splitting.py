@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 
 from hlf.collection import Collection
+from hlf.digests import digest
 from hlf.errors import InputError
+from hlf.extraction.cache.results import computed_once
 from hlf.extraction.dataset import FeatureSet
 from hlf.extraction.pictures import Miniature
 from hlf.launch.config import Settings
 from hlf.launch.overrides import key_of
 from hlf.splits.duplicates import FEW, Groups, crowded, linked_groups, shared_frames
 from hlf.splits.near_copies import find_copies, is_blank
-from hlf.splits.splitter import Split, Splitter, require_learnable
+from hlf.splits.splitter import VERSION, Split, Splitter, require_learnable
 
 _IDENTS_PER_VIDEO = 2  # a picture that videos show more often is a scene, such as a studio
 
@@ -76,7 +78,12 @@ def same_pictures(features: FeatureSet, *, by_video: bool = True) -> tuple[Group
     """
     miniatures, collection = features[Miniature()].numpy(), features.collection
     blank, videos = is_blank(miniatures), collection.keyframes["video"].to_numpy()
-    levels = [np.where(blank, -1, copies) for copies in find_copies(miniatures)]
+
+    def copies() -> bytes:
+        return np.array(find_copies(miniatures), np.int64).tobytes()
+
+    found = computed_once(features.store.cache, "copies", digest(miniatures, VERSION), copies)
+    levels = np.where(blank, -1, np.frombuffer(found, np.int64).reshape(-1, len(blank)))
     alike, *closer = (linked_groups([level]) for level in (*levels, features.keys))
     closer = [level + n * len(alike) for n, level in enumerate(closer, 1)]  # higher if closer
     pictures, (closest, files) = alike, closer[-2:]

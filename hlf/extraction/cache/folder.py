@@ -16,7 +16,7 @@ from hlf.files import PARTIAL_SUFFIX, partial_name, user_path
 
 ABOUT = "about.json"
 _KINDS = (
-    *("features", "videos", "encoders", "sizes", "origins"),
+    *("features", "videos", "encoders", "sizes", "origins", "copies"),
     *("devices", "unreadable", "demo", "given"),
 )
 _ENTRY_NAME = re.compile(r"(\w+-)?[0-9a-f]{16,}(-[0-9a-f]+)*")

@@ -251,6 +251,8 @@ def _described(
                 warnings.warn(f"Passed over {path}: {reason}.", stacklevel=6)
             pairs += found.images
         keys = content_keys(files := [str(file) for _, file in pairs], cache)
+        if not (size or files):
+            raise InputError("There are no images to describe.")
         size = size or typical_size(files, keys, cache)
         unread = FeatureSet.of(image_keyframes(pairs), size, cache, device, keys=keys)
         described = unread.described(descriptors)[0]

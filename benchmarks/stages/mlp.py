@@ -22,7 +22,7 @@ def peer_fit(vectors: np.ndarray, task: Task, mlp: Mlp, held_out: np.ndarray) ->
     for fold in range(task.fold_count):
         fitted = task.fitted_rows(mlp.negatives_per_positive, fold).cpu().numpy()
         for column, rows in enumerate(fitted.T):
-            network = MLPClassifier((mlp.hidden,), random_state=0)
+            network = MLPClassifier(mlp.hidden, random_state=0)
             with warnings.catch_warnings(action="ignore"):
                 network.fit(vectors[rows], labels[rows, column])
             held_out[folds == fold, column] = network.predict_proba(vectors[folds == fold])[:, 1]

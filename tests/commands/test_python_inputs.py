@@ -53,6 +53,9 @@ def test_features_are_the_descriptors_values_by_name(paths):
     assert torch.equal(some, torch.cat([expected[..., :12], expected[..., -80:]], dim=2))
     names = ["texture_moments", "texture_regions", "histogram", "edges"]
     assert list(hlf.features(paths, "handcrafted")) == names
+    for nothing, message in (([], "no images"), ("missing.jpg", "Cannot read missing.jpg")):
+        with pytest.raises(hlf.InputError, match=message):
+            hlf.features(nothing)
 
 
 @pytest.mark.parametrize("form", ["paths", "index", "pictures"])

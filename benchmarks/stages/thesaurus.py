@@ -73,7 +73,7 @@ def measure(setup: Setup) -> Iterator[Row]:
         yield Row(
             "model vectors",
             f"{count:,} frames, k = {k}",
-            timed(functools.partial(thesaurus.encode, sets)),
+            timed(functools.partial(thesaurus, sets)),
             "SciPy cdist",
             timed(functools.partial(peer_model_vectors, regions.numpy(), types)),
             bytes_moved=sets.nbytes,
